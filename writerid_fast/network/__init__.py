@@ -1,0 +1,1 @@
+"""The patch network: its definition, its training and its fast evaluation."""
