@@ -1,0 +1,1 @@
+"""What every kernel needs: array exchange, devices, threads, compilation and launch."""

@@ -1,0 +1,202 @@
+"""A vector type for Numba kernels, since plain loops vectorise poorly or to 256 bits only.
+
+A vector has any constant number of lanes; LLVM spreads it over as many registers as it needs. `+ - * / & |` work
+between equal vector types. Loads and stores take a flat index into a C-ordered array and check no bound.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import binding, ir
+from numba import config, types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+_FEATURES = binding.get_host_cpu_features().flatten() if config.CPU_FEATURES is None else config.CPU_FEATURES
+AVX512 = "+avx512bw" in _FEATURES
+LANES = 16 if AVX512 else 8
+"""32-bit lanes in one register."""
+REGISTERS = 32 if AVX512 else 16
+
+_I32 = ir.IntType(32)
+
+
+class Vector(types.Type):
+    def __init__(self, dtype: Any, lanes: int) -> None:
+        self.dtype, self.lanes = dtype, lanes
+        super().__init__(name=f"Vector({dtype}, {lanes})")
+
+    @property
+    def is_float(self) -> bool:
+        return isinstance(self.dtype, types.Float)
+
+
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        super().__init__(manager, vector, ir.VectorType(manager.lookup(vector.dtype).get_value_type(), vector.lanes))
+
+
+def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any, vector: Vector) -> Any:
+    data = context.make_array(array_type)(context, builder, array).data
+    return builder.bitcast(builder.gep(data, [index]), context.get_value_type(vector).as_pointer())
+
+
+def _shuffle(builder: Any, value: Any, lanes: list[int]) -> Any:
+    return builder.shuffle_vector(value, value, ir.Constant(ir.VectorType(_I32, len(lanes)), lanes))
+
+
+def _broadcast(builder: Any, value: Any, lanes: int) -> Any:
+    single = builder.insert_element(ir.Constant(ir.VectorType(value.type, 1), None), value, _I32(0))
+    return _shuffle(builder, single, [0] * lanes)
+
+
+def _call(builder: Any, name: str, vector: Vector, arguments: Any) -> Any:
+    suffix = f"v{vector.lanes}{'f' if vector.is_float else 'i'}{vector.dtype.bitwidth}"
+    signature = ir.FunctionType(arguments[0].type, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.{suffix}"), arguments)
+
+
+def _typed(typer: Callable[..., Any]) -> Any:
+    return intrinsic(prefer_literal=True)(typer)
+
+
+@_typed
+def load(typing: Any, array: Any, index: Any, lanes: Any) -> Any:
+    """`lanes` elements from flat position `index`."""
+    vector = Vector(array.dtype, lanes.literal_value)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_address(context, builder, array, values[0], values[1], vector), align=1)
+
+    return vector(array, types.intp, lanes), emit
+
+
+@_typed
+def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
+    """Writes the vector at flat position `index`."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        builder.store(values[2], _address(context, builder, array, values[0], values[1], vector), align=1)
+
+    return (types.void(array, types.intp, vector), emit) if array.dtype == vector.dtype else None
+
+
+@_typed
+def splat(typing: Any, value: Any, lanes: Any) -> Any:
+    """A scalar in every lane. Give constants a type: `splat(np.float32(0), LANES)`."""
+    vector = Vector(types.unliteral(value), lanes.literal_value)
+    return vector(vector.dtype, lanes), lambda context, builder, _, values: _broadcast(builder, values[0], vector.lanes)
+
+
+@_typed
+def splat_at(typing: Any, array: Any, index: Any, lanes: Any) -> Any:
+    """The element at flat position `index` in every lane."""
+    vector = Vector(array.dtype, lanes.literal_value)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        data = context.make_array(array)(context, builder, values[0]).data
+        return _broadcast(builder, builder.load(builder.gep(data, [values[1]])), vector.lanes)
+
+    return vector(array, types.intp, lanes), emit
+
+
+@_typed
+def convert(typing: Any, vector: Any, dtype: Any) -> Any:
+    """Each lane as `dtype`, such as `np.float32`. Floats become integers by truncation."""
+    result = Vector(dtype.instance_type, vector.lanes)
+    widens = result.dtype.bitwidth > vector.dtype.bitwidth
+    if vector.is_float:
+        cast = ("fpext" if widens else "fptrunc") if result.is_float else "fptosi"
+    elif result.is_float:
+        cast = "sitofp" if vector.dtype.signed else "uitofp"
+    else:
+        cast = ("sext" if vector.dtype.signed else "zext") if widens else "trunc"
+    return result(vector, dtype), lambda context, builder, _, values: getattr(builder, cast)(
+        values[0], context.get_value_type(result)
+    )
+
+
+@_typed
+def fma(typing: Any, a: Any, b: Any, c: Any) -> Any:
+    """a * b + c."""
+    return a(a, a, a), lambda context, builder, _, values: _call(builder, "fmuladd", a, values)
+
+
+@_typed
+def copysign(typing: Any, size: Any, sign: Any) -> Any:
+    return size(size, size), lambda context, builder, _, values: _call(builder, "copysign", size, values)
+
+
+def _unary(name: str) -> Any:
+    def typer(typing: Any, a: Any) -> Any:
+        return a(a), lambda context, builder, _, values: _call(builder, name, a, values)
+
+    return _typed(typer)
+
+
+def _extreme(comparison: str) -> Any:
+    def typer(typing: Any, a: Any, b: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            integers = builder.icmp_signed if getattr(a.dtype, "signed", True) else builder.icmp_unsigned
+            return builder.select((builder.fcmp_ordered if a.is_float else integers)(comparison, *values), *values)
+
+        return a(a, a), emit
+
+    return _typed(typer)
+
+
+def _reduction(combine: Callable[[Any, Any, Any], Any]) -> Any:
+    def typer(typing: Any, a: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            value, half = values[0], a.lanes // 2
+            while half:
+                low, high = (_shuffle(builder, value, list(range(first, first + half))) for first in (0, half))
+                value, half = combine(builder, low, high), half // 2
+            return builder.extract_element(value, _I32(0))
+
+        return a.dtype(a), emit
+
+    return _typed(typer)
+
+
+sqrt, absolute, rint = _unary("sqrt"), _unary("fabs"), _unary("rint")
+minimum, maximum = _extreme("<"), _extreme(">")
+"""Lane by lane; the second argument where either is NaN."""
+total = _reduction(lambda builder, a, b: builder.fadd(a, b))
+largest = _reduction(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
+"""Over a power of two of float lanes, in a fixed order."""
+
+
+@_typed
+def dot_pairs(typing: Any, a: Any, b: Any) -> Any:
+    """Reads each int32 lane as two int16 and gives a0 * b0 + a1 * b1: twice the products of a float multiply."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        narrow, wide = (ir.VectorType(ir.IntType(bits), 2 * a.lanes) for bits in (16, 32))
+        products = builder.mul(*(builder.sext(builder.bitcast(value, narrow), wide) for value in values))
+        return builder.add(*(_shuffle(builder, products, list(range(first, 2 * a.lanes, 2))) for first in (0, 1)))
+
+    return a(a, a), emit
+
+
+def _define_operator(functions: tuple[Any, Any], on_floats: str, on_integers: str) -> None:
+    @_typed
+    def apply(typing: Any, a: Any, b: Any) -> Any:
+        instruction = on_floats if a.is_float else on_integers
+        return a(a, a), lambda context, builder, _, values: getattr(builder, instruction)(*values)
+
+    def select(a, b):  # type: ignore[no-untyped-def]  # Numba wants the same signature as the lambda's
+        return (lambda a, b: apply(a, b)) if isinstance(a, Vector) and a == b else None
+
+    for function in functions:
+        overload(function, jit_options={"forceinline": True})(select)
+
+
+_define_operator((operator.add, operator.iadd), "fadd", "add")
+_define_operator((operator.sub, operator.isub), "fsub", "sub")
+_define_operator((operator.mul, operator.imul), "fmul", "mul")
+_define_operator((operator.truediv, operator.itruediv), "fdiv", "sdiv")
+_define_operator((operator.and_, operator.iand), "and_", "and_")
+_define_operator((operator.or_, operator.ior), "or_", "or_")
