@@ -1,0 +1,65 @@
+"""Writer identification from handwriting. Names load on first use, so importing the package is quick."""
+
+import sys
+from importlib import import_module
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .encoding import VLAD as VLAD
+    from .encoding import Whitening as Whitening
+    from .ica import FastICA as FastICA
+    from .kmeans import MiniBatchKMeans as MiniBatchKMeans
+    from .labels import read_labels as read_labels
+    from .metrics import evaluate as evaluate
+    from .model import Model as Model
+    from .model import load_model as load_model
+    from .network.embedder import Embedder as Embedder
+    from .network.resnet import ResNet as ResNet
+    from .network.schedule import Schedule as Schedule
+    from .pages import read_pages as read_pages
+    from .recipes import Recipe as Recipe
+    from .train import train as train
+
+_MODULE_OF = {
+    "Embedder": "network.embedder",
+    "FastICA": "ica",
+    "MiniBatchKMeans": "kmeans",
+    "Model": "model",
+    "Recipe": "recipes",
+    "ResNet": "network.resnet",
+    "Schedule": "network.schedule",
+    "VLAD": "encoding",
+    "Whitening": "encoding",
+    "evaluate": "metrics",
+    "load_model": "model",
+    "read_labels": "labels",
+    "read_pages": "pages",
+    "train": "train",
+}
+__all__ = list(_MODULE_OF)
+
+
+class _Package(ModuleType):
+    def __setattr__(self, name: str, value: Any) -> None:
+        # Importing the module `train` would otherwise hide the function `train`.
+        if name == _MODULE_OF.get(name) and value is sys.modules.get(f"{__name__}.{name}"):
+            return
+        super().__setattr__(name, value)
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("writerid-fast")
+    if name == "kernels":
+        return import_module(".kernels", __name__)
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f".{_MODULE_OF[name]}", __name__), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__", "kernels"]
+
+
+sys.modules[__name__].__class__ = _Package
