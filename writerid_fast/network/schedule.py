@@ -1,7 +1,10 @@
 """How long and how fast the network trains. Plain data, so that a recipe can store it as JSON without torch."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
+
+WARM_UP_SHARE = 0.2
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,18 @@ class Schedule:
         for name in ("weight_decay", "rate_cuts"):
             if not getattr(self, name) >= 0:
                 raise ValueError(f"{name} must not be negative, but is {getattr(self, name)}")
+
+    def total_steps(self, n_patches: int) -> int:
+        """The most steps that a run over `n_patches` training patches takes."""
+        steps = self.max_epochs * (n_patches // self.batch_size)
+        return steps if self.max_patches is None else min(steps, math.ceil(self.max_patches / self.batch_size))
+
+    def rate(self, step: int, total_steps: int, cuts_made: int = 0) -> float:
+        """The learning rate at `step`, counted from 0."""
+        if self.policy == "plateau":
+            return self.learning_rate / 10**cuts_made
+        elapsed = (step + 0.5) / total_steps
+        return self.learning_rate * min(elapsed / WARM_UP_SHARE, (1 - elapsed) / (1 - WARM_UP_SHARE))
 
 
 PAPER_SCHEDULE = Schedule(policy="plateau", learning_rate=0.01, batch_size=128, max_patches=None)

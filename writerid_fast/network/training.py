@@ -1,0 +1,169 @@
+"""Trains the ResNet to tell each patch's surrogate class (section III-A of the paper)."""
+
+import hashlib
+import logging
+import math
+import time
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from ..kernels.runtime.devices import resolve
+from .checkpoint import Checkpoint
+from .gradient_steps import CpuSteps, CudaSteps, GradientSteps
+from .resnet import WIDTHS, ResNet
+from .schedule import Schedule
+
+logger = logging.getLogger(__name__)
+
+SECONDS_BETWEEN_CHECKPOINTS = 60
+MIN_PATCHES = 20
+MAX_VALIDATION_SHARE = 0.1
+
+
+@dataclass
+class Position:
+    """How far a run has come."""
+
+    step: int = 0
+    rate_cuts: int = 0
+    best_error: float = math.inf
+
+
+def train_network(
+    patches: Any,
+    labels: Any,
+    n_classes: int,
+    *,
+    depth: int = 20,
+    schedule: Schedule | None = None,
+    seed: int = 0,
+    device: str = "auto",
+    threads: int | None = None,
+    checkpoint: Path | None = None,
+    progress: Callable[[str, int, int | None], None] | None = None,
+) -> dict[str, np.ndarray]:
+    """The state dict of a `ResNet` trained on uint8 (n, 32, 32) `patches` with `labels` in [0, n_classes).
+
+    The run is saved to `checkpoint` every minute and every epoch, and continues from there if the file exists.
+    """
+    patches, labels = (torch.as_tensor(array, device=str(resolve(device))) for array in (patches, labels))
+    _check_examples(patches, labels, n_classes)
+    schedule = _scaled_to(len(patches), schedule or Schedule())
+    model = _classifier(depth, n_classes, seed)
+    saved = (
+        Checkpoint(Path(checkpoint), _fingerprint(patches, labels, n_classes, depth, schedule, seed))
+        if checkpoint
+        else None
+    )
+    steps = (
+        CudaSteps(model, patches, labels.long(), schedule)
+        if patches.is_cuda
+        else CpuSteps(model, patches, labels.long(), schedule, threads or torch.get_num_threads())
+    )
+    with closing(steps), torch.enable_grad():
+        weights = _run_epochs(steps, seed, saved, progress)
+    return {name[2:]: tensor.cpu().contiguous().numpy() for name, tensor in weights.items() if name.startswith("0.")}
+
+
+def _run_epochs(
+    steps: GradientSteps,
+    seed: int,
+    checkpoint: Checkpoint | None,
+    progress: Callable[[str, int, int | None], None] | None,
+) -> dict[str, torch.Tensor]:
+    schedule = steps.schedule
+    rows = _shuffled(torch.arange(len(steps.patches), device=steps.patches.device), seed, epoch=0)
+    validation, training = rows[: schedule.validation_patches], rows[schedule.validation_patches :]
+    steps_per_epoch = len(training) // schedule.batch_size
+    total = schedule.total_steps(len(training))
+
+    current = steps.model.state_dict()
+    best = {name: tensor.clone() for name, tensor in current.items()}
+    groups = {"current": current, "best": best, "momentum": steps.momenta}
+    state = {f"{group}/{name}": tensor for group, tensors in groups.items() for name, tensor in tensors.items()}
+    at = Position()
+    if checkpoint and checkpoint.path.exists():
+        at = Position(**checkpoint.restore(state))
+        logger.info("Resuming from %s at step %d of %d", checkpoint.path, at.step, total)
+
+    last_saved = time.monotonic()
+    while at.step < total and at.rate_cuts <= schedule.rate_cuts:
+        epoch, done = divmod(at.step, steps_per_epoch)
+        batches = _shuffled(training, seed, epoch + 1).split(schedule.batch_size)[done:steps_per_epoch]
+        for batch in batches[: total - at.step]:
+            steps.step(batch, schedule.rate(at.step, total, at.rate_cuts))
+            at.step += 1
+            epoch_ended = at.step % steps_per_epoch == 0 or at.step == total
+            if epoch_ended:
+                _validate(steps, validation, best, at, epoch)
+            if checkpoint and (epoch_ended or time.monotonic() - last_saved > SECONDS_BETWEEN_CHECKPOINTS):
+                checkpoint.save(state, asdict(at))
+                last_saved = time.monotonic()
+            if progress:
+                progress("Training the network", at.step, total)
+    return best
+
+
+def _validate(
+    steps: GradientSteps, rows: torch.Tensor, best: dict[str, torch.Tensor], at: Position, epoch: int
+) -> None:
+    """Keep the epoch's weights in `best`, or, under the plateau policy, cut the rate if they are no better."""
+    weights = steps.model.state_dict()
+    if not torch.cat([tensor.flatten() for tensor in weights.values()]).isfinite().all():
+        raise ValueError(f"training diverged: lower the learning rate from {steps.schedule.learning_rate}")
+    error = steps.error(rows)
+    logger.debug("Epoch %d: validation error %.1f%%", epoch + 1, 100 * error)
+    # Within one cycle the error rises with the rate, so a worse epoch is no sign of overfitting.
+    if error < at.best_error or steps.schedule.policy == "one-cycle":
+        at.best_error = error
+        torch._foreach_copy_(list(best.values()), list(weights.values()))
+    else:
+        at.rate_cuts += 1
+        if at.rate_cuts > steps.schedule.rate_cuts:
+            logger.info("Stopping after epoch %d: the validation error no longer falls", epoch + 1)
+
+
+def _check_examples(patches: torch.Tensor, labels: torch.Tensor, n_classes: int) -> None:
+    if patches.dtype != torch.uint8 or patches.shape[1:] != (32, 32):
+        raise ValueError(f"patches must be uint8 of shape (n, 32, 32), not {patches.dtype} {tuple(patches.shape)}")
+    if len(patches) < MIN_PATCHES:
+        raise ValueError(f"training needs at least {MIN_PATCHES} patches, got {len(patches)}")
+    if labels.shape != (len(patches),) or labels.is_floating_point():
+        raise ValueError(f"labels must be {len(patches)} integers, not {labels.dtype} {tuple(labels.shape)}")
+    if labels.min() < 0 or labels.max() >= n_classes:
+        raise ValueError(f"labels must lie in [0, {n_classes}), but span {int(labels.min())} to {int(labels.max())}")
+
+
+def _scaled_to(n_patches: int, schedule: Schedule) -> Schedule:
+    """The schedule with a validation set and a batch that `n_patches` can fill. The rate shrinks with the batch."""
+    validation = min(schedule.validation_patches, int(n_patches * MAX_VALIDATION_SHARE))
+    batch = min(schedule.batch_size, n_patches - validation)
+    if batch < schedule.batch_size:
+        logger.warning("Only %d patches: batches of %d instead of %d", n_patches, batch, schedule.batch_size)
+    rate = schedule.learning_rate * batch / schedule.batch_size
+    return replace(schedule, validation_patches=validation, batch_size=batch, learning_rate=rate)
+
+
+def _classifier(depth: int, n_classes: int, seed: int) -> nn.Module:
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        return nn.Sequential(ResNet(depth), nn.Linear(WIDTHS[-1], n_classes))
+
+
+def _shuffled(rows: torch.Tensor, seed: int, epoch: int) -> torch.Tensor:
+    """An order that depends on the seed and the epoch alone, so a checkpoint needs no generator state."""
+    return rows[torch.from_numpy(np.random.default_rng([seed, epoch]).permutation(len(rows))).to(rows.device)]
+
+
+def _fingerprint(patches: torch.Tensor, labels: torch.Tensor, *settings: object) -> str:
+    digest = hashlib.sha256(repr(settings).encode())
+    for part in (labels.long(), *patches.split(65_536)):
+        digest.update(part.cpu().contiguous().numpy().data)
+    return digest.hexdigest()
