@@ -1,0 +1,108 @@
+"""The update as two small products for each block of rows, with the contrast between them, all in cache.
+
+Components lie in the vector lanes and x is broadcast, so x is read in place by both products. Rows are cut into
+shares by the shape alone and the shares are added in order, so the bits do not depend on the thread count.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ..runtime.jit import inline, kernel
+from ..runtime.product import PANEL, TILE_ROWS, aligned_zeros, multiply_panel
+from ..runtime.simd import load, store
+from ..runtime.threads import parallel_for
+from .contrasts import constant, cube, exp, logcosh
+from .plain import CONTRASTS
+
+_CUBE, _LOGCOSH = CONTRASTS.index("cube"), CONTRASTS.index("logcosh")
+_BLOCK_ROWS = 12 * TILE_ROWS
+_RUN_ROWS = 16 * _BLOCK_ROWS  # summed in float32 before they join the float64 totals
+_SHARE_PRODUCTS = 1 << 23
+_MAX_SHARES = 64
+_MAX_TOTALS = 1 << 23
+
+
+def ica_update(x: np.ndarray, w: np.ndarray, contrast: str, alpha: float) -> np.ndarray:
+    samples, features = x.shape
+    panels = math.ceil(len(w) / PANEL)
+    padded = panels * PANEL * features
+    shares = max(1, min(samples * padded // _SHARE_PRODUCTS, _MAX_SHARES, _MAX_TOTALS // padded))
+    share_rows = _BLOCK_ROWS * math.ceil(samples / shares / _BLOCK_ROWS)
+    totals = np.zeros((math.ceil(samples / share_rows), panels, features + 1, PANEL))
+    weights = _as_panels(w, panels)
+    x = x.view()
+    x.flags.writeable = False  # one compilation serves read-only input too
+
+    def work(start: int, stop: int) -> None:
+        for share in range(start, stop):
+            rows = x[share * share_rows : (share + 1) * share_rows]
+            _add_sums(rows, weights, CONTRASTS.index(contrast), np.float32(alpha), totals[share])
+
+    parallel_for(len(totals), work)
+    return _finish(totals, weights, len(w), samples)
+
+
+@kernel
+def _as_panels(w: np.ndarray, panels: int) -> np.ndarray:
+    components, features = w.shape
+    weights = aligned_zeros(panels * features * PANEL).reshape(panels, features * PANEL)
+    for component in range(components):
+        for feature in range(features):
+            weights[component // PANEL, feature * PANEL + component % PANEL] = w[component, feature]
+    return weights
+
+
+@inline
+def _apply_contrast(sources: np.ndarray, rows: int, contrast: int, alpha: np.float32) -> Any:
+    """Replaces the sources by g of them, and returns the sum of g'."""
+    slopes = constant(0)
+    for row in range(rows):
+        y = load(sources, row * PANEL, PANEL)
+        if contrast == _CUBE:
+            g, slope = cube(y)
+        elif contrast == _LOGCOSH:
+            g, slope = logcosh(y, constant(alpha))
+        else:
+            g, slope = exp(y)
+        store(sources, row * PANEL, g)
+        slopes += slope
+    return slopes
+
+
+@kernel
+def _add_sums(x: np.ndarray, weights: np.ndarray, contrast: int, alpha: np.float32, totals: np.ndarray) -> None:
+    """Adds to `totals` (panels, features + 1, PANEL) the sums of g(Wx) x', and in the last row those of g'(Wx)."""
+    samples, features = x.shape
+    flat_x, flat_totals = x.reshape(-1), totals.reshape(-1)
+    sources = aligned_zeros(_BLOCK_ROWS * PANEL)
+    sums = aligned_zeros(totals.size)
+    panel_size, slopes_at = (features + 1) * PANEL, features * PANEL
+    for start in range(0, samples, _BLOCK_ROWS):
+        rows = min(_BLOCK_ROWS, samples - start)
+        block = flat_x[start * features :]
+        for panel in range(len(weights)):
+            panel_sums = sums[panel * panel_size :]
+            multiply_panel(block, (features, 1), (rows, features), weights[panel], sources, False)
+            slopes = _apply_contrast(sources, rows, contrast, alpha)
+            store(panel_sums, slopes_at, load(panel_sums, slopes_at, PANEL) + slopes)
+            multiply_panel(block, (1, features), (features, rows), sources, panel_sums, True)
+        if (start + rows) % _RUN_ROWS == 0 or start + rows == samples:
+            for i in range(len(sums)):
+                flat_totals[i] += sums[i]
+                sums[i] = 0
+
+
+@kernel
+def _finish(totals: np.ndarray, weights: np.ndarray, components: int, samples: int) -> np.ndarray:
+    total, features = totals[0], totals.shape[2] - 1
+    for share in range(1, len(totals)):
+        total += totals[share]
+    update = np.empty((components, features), np.float32)
+    for component in range(components):
+        panel, lane = divmod(component, PANEL)
+        for feature in range(features):
+            weighted_slope = total[panel, features, lane] * weights[panel, feature * PANEL + lane]
+            update[component, feature] = (total[panel, feature, lane] - weighted_slope) / samples
+    return update

@@ -1,0 +1,5 @@
+"""Independent component analysis."""
+
+from .estimator import FastICA
+
+__all__ = ["FastICA"]
