@@ -45,4 +45,11 @@ __device__ inline float quick_sqrt(float value) {
   return root;
 }
 
+// sum (16 x 8) += a (16 x 8) * b (8 x 8) in the fragment layouts of mma.m16n8k8. It ignores each float's low 13 bits.
+__device__ inline void mma_tf32(float (&sum)[4], const unsigned (&a)[4], const unsigned (&b)[2]) {
+  asm("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 {%0,%1,%2,%3},{%4,%5,%6,%7},{%8,%9},{%0,%1,%2,%3};"
+      : "+f"(sum[0]), "+f"(sum[1]), "+f"(sum[2]), "+f"(sum[3])
+      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]));
+}
+
 #endif

@@ -72,3 +72,20 @@ inline void mma(unsigned (&sum)[2], const unsigned (&a)[4], unsigned b0, unsigne
 inline void ldmatrix(unsigned (&matrices)[4], const void* row) { shim::load_matrices<4>(matrices, row); }
 
 inline float quick_sqrt(float value) { return sqrtf(value); }
+
+// Lane 4 g + t holds columns t and t + 4 of rows g and g + 8 in `a`, and of row g in b transposed.
+inline void mma_tf32(float (&sum)[4], const unsigned (&a)[4], const unsigned (&b)[2]) {
+    shim::MmaLane mine{sum, a, {b[0], b[1]}};
+    shim::warp_operation(shim::ALL_LANES, &mine, [](void* const* lanes) {
+        if (std::count(lanes, lanes + warpSize, nullptr)) return void(shim::error = "mma needs all 32 lanes");
+        auto at = [&](int lane) { return (shim::MmaLane*)lanes[lane]; };
+        auto truncated = [](unsigned bits) { return shim::bit_cast<float>(bits & 0xffffe000u); };
+        for (int i = 0; i < warpSize; i++)
+            for (int j = 0; j < 4; j++)
+                for (int k = 0; k < 8; k++) {
+                    const int column = i % 4 * 2 + j % 2;
+                    at(i)->sum[j] += truncated(at(i / 4 * 4 + k % 4)->a[j / 2 + k / 4 * 2]) *
+                                     truncated(at(4 * column + k % 4)->b[k / 4]);
+                }
+    });
+}
