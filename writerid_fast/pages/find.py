@@ -17,7 +17,7 @@ from .read import SUFFIXES, page_frames, read_frame
 logger = logging.getLogger(__name__)
 
 # PDFs are listed so that they are reported as unreadable and not passed over in silence.
-_PAGE_SUFFIXES = (".pdf", *(suffix for suffixes in SUFFIXES.values() for suffix in suffixes))
+PAGE_SUFFIXES = (".pdf", *(suffix for suffixes in SUFFIXES.values() for suffix in suffixes))
 
 
 @dataclass(frozen=True)
@@ -115,7 +115,7 @@ def _walk(folder: Path, ancestors: tuple[Path, ...] = ()) -> Iterator[Path]:
             continue
         if entry.is_dir():
             yield from _walk(Path(entry.path), (*ancestors, real))
-        elif entry.name.lower().endswith(_PAGE_SUFFIXES):
+        elif entry.name.lower().endswith(PAGE_SUFFIXES):
             yield Path(entry.path)
 
 

@@ -1,0 +1,105 @@
+"""Read a label table, whatever its encoding, separator and header."""
+
+import codecs
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+from .names import PageIndex, looks_like_page
+
+Rows = list[list[str]]
+
+_PAGE_HEADER = re.compile(r"(file|image|page)?[ _-]?(name|path|file)?", re.IGNORECASE)
+_LABEL_HEADER = re.compile(r"(writer|scribe|hand|label|class|script)[ _-]?(id|name|type)?", re.IGNORECASE)
+
+
+def read_table(
+    path: Path, index: PageIndex, page_column: str | int | None, label_column: str | int | None
+) -> list[tuple[str, str]]:
+    """The table's (page name, label) pairs. The separator and column that name the most pages are the right ones."""
+    readings = [(rows, _pages_named(rows, index)) for rows in _readings(_text(path))]
+    rows, named = max(readings, key=lambda reading: max(reading[1].values(), default=0))
+    if not named:
+        start = " ".join(rows[0])[:80] if rows else ""
+        raise ValueError(f"{path}: no row has both the name of a given page and a label; it begins {start!r}")
+    best = [column for column in sorted(named) if named[column] == max(named.values())]
+    header, rows = _split_header(rows, best[0], index)
+
+    if page_column is None:
+        names = next((column for column in best if _PAGE_HEADER.fullmatch(header[column])), best[0])
+    else:
+        names = _column(path, header, page_column)
+    labels = _label_column(path, header, rows, names) if label_column is None else _column(path, header, label_column)
+    return [(row[names], row[labels]) for row in rows if row[names]]
+
+
+def _text(path: Path) -> str:
+    data = path.read_bytes()
+    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        raise ValueError(f"{path} is a spreadsheet's own format; save it as CSV")
+    try:
+        return data.decode("utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
+    except UnicodeDecodeError:
+        return data.decode("cp1252", errors="replace")  # What Excel writes on Western systems.
+
+
+def _readings(text: str) -> Iterator[Rows]:
+    for separator in "\t;,":
+        try:
+            yield _tidy(list(csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)))
+        except csv.Error:
+            continue
+    yield _tidy([line.split() for line in text.splitlines()])
+    yield _tidy([line.rsplit(maxsplit=1) for line in text.splitlines()])  # For names with spaces.
+
+
+def _tidy(rows: Rows) -> Rows:
+    """Stripped cells in rows of equal length, without the empty rows."""
+    width = max(map(len, rows), default=0)
+    padded = ([cell.strip() for cell in row] + [""] * (width - len(row)) for row in rows)
+    return [row for row in padded if any(row)]
+
+
+def _has_pair(row: list[str]) -> bool:
+    return len(row) - row.count("") >= 2
+
+
+def _pages_named(rows: Rows, index: PageIndex) -> Counter[int]:
+    """For each column, how many distinct cells name a page."""
+    cells = {(column, cell) for row in rows if _has_pair(row) for column, cell in enumerate(row) if cell}
+    return Counter(column for column, cell in cells if index.matches(cell))
+
+
+def _split_header(rows: Rows, names: int, index: PageIndex) -> tuple[list[str], Rows]:
+    """The header, blank if there is none, and the rows of data. Titles above them are dropped."""
+    first_page = next(number for number, row in enumerate(rows) if index.matches(row[names]))
+    above = [number for number in range(first_page) if _has_pair(rows[number])]
+    known = [number for number in above if any(map(_LABEL_HEADER.fullmatch, rows[number]))]
+    headers = [number for number in known + above[::-1] if not looks_like_page(rows[number][names])]
+    if headers:
+        return rows[headers[0]], rows[headers[0] + 1 :]
+    return [""] * len(rows[0]), rows[min(above, default=first_page) :]
+
+
+def _label_column(path: Path, header: list[str], rows: Rows, names: int) -> int:
+    filled = [column for column in range(len(header)) if column != names and any(row[column] for row in rows)]
+    fitting = filled if len(filled) == 1 else [column for column in filled if _LABEL_HEADER.fullmatch(header[column])]
+    if len(fitting) != 1:
+        raise ValueError(f"{path}: say which column holds the labels; it has {_describe(header)}")
+    return fitting[0]
+
+
+def _column(path: Path, header: list[str], wanted: str | int) -> int:
+    wanted, titles = str(wanted).casefold(), [title.casefold() for title in header]
+    if titles.count(wanted) == 1:
+        return titles.index(wanted)
+    if wanted.isdecimal() and 1 <= int(wanted) <= len(header):
+        return int(wanted) - 1
+    raise ValueError(f"{path}: no single column is called {wanted!r}; it has {_describe(header)}")
+
+
+def _describe(header: list[str]) -> str:
+    return "the columns " + ", ".join(f"{number} {title}".strip() for number, title in enumerate(header, start=1))

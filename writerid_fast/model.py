@@ -1,0 +1,194 @@
+"""A trained model: from pages to vectors whose cosine says how alike their hands are."""
+
+import os
+from collections.abc import Generator, Mapping, Sized
+from contextlib import closing
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from . import kernels, model_file
+from .encoding.steps import encode_vlad, whiten
+from .kernels.runtime import threads as kernel_threads
+from .kernels.runtime.arrays import Array, Caller, to_host, unwrap
+from .kernels.runtime.devices import Device, resolve
+from .network.embedder import Embedder
+from .pages import PageInput, PageInputs, UnreadablePageError, single_page
+from .pages.find import each_input
+from .pages.writing import PATCH_SIZE, find_writing
+from .progress import Progress, silent
+from .recipes import Recipe
+from .streaming import map_pages
+
+# What bounds the memory of a call, whatever the size of its input.
+_PATCHES_AT_ONCE = 1 << 16
+_PAGES_AT_ONCE = 256
+_DESCRIPTORS_AT_ONCE = 1 << 19
+
+
+class EncodedPage(NamedTuple):
+    """Either `vector` is None, or `problem`, which begins with "unreadable:" or "no writing:"."""
+
+    name: str
+    vector: np.ndarray | None
+    problem: str | None
+
+    @property
+    def unreadable(self) -> bool:
+        return (self.problem or "").startswith(UnreadablePageError.kind)
+
+
+class Model:
+    """A network, its VLAD codebooks and their whitening, ready on one device. Made by `train` or `load_model`.
+
+    Its methods may be called from several threads. Where they take `threads`, None means the model's own.
+    """
+
+    def __init__(
+        self,
+        recipe: Recipe,
+        network_weights: Mapping[str, Array],
+        codebooks: Array,
+        mean: Array,
+        components: Array,
+        device: str | Device = "auto",
+        threads: int | None = None,
+    ) -> None:
+        self.device, self.threads = resolve(device), threads
+        self.recipe = recipe
+        self.network_weights = {name: to_host(weight, name) for name, weight in network_weights.items()}
+        self.codebooks, self.mean, self.components = (
+            np.asarray(to_host(array), np.float32, order="C") for array in (codebooks, mean, components)
+        )
+        self._contents = model_file.Contents(recipe, self.network_weights, self.codebooks, self.mean, self.components)
+        self.embedder = Embedder(self.network_weights, str(self.device))
+        with self.device.current():
+            self._codebooks, self._mean, self._components = map(
+                self.device.put, (self.codebooks, self.mean, self.components)
+            )
+            if self.device.is_cuda:  # Other streams will read these.
+                self.device.xp.cuda.get_current_stream().synchronize()
+
+    def __repr__(self) -> str:
+        return f"Model(recipe={self.recipe.name!r}, dimensions={self.dimensions}, device='{self.device}')"
+
+    @property
+    def dimensions(self) -> int:
+        """The length of a page's vector."""
+        return len(self.components)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Vectors can be compared only if their models have the same fingerprint."""
+        return self._contents.fingerprint()
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model as one safetensors file. An earlier file stays intact until the new one is complete."""
+        model_file.write(self._contents, path)
+
+    def encode(self, pages: PageInputs, *, threads: int | None = None, progress: Progress = silent) -> np.ndarray:
+        """One float32 unit row for each path or grey uint8 array.
+
+        Raises a ValueError that names the first input that is blank, unreadable, or holds several pages.
+        """
+        sources = each_input(pages)
+        total = len(sources) if isinstance(sources, Sized) else None
+        named = (single_page(source, position) for position, source in enumerate(sources))
+        vectors = []
+        with closing(map_pages(self._encode_page, named, self.device, self._threads(threads))) as outcomes:
+            for _, vector, error in outcomes:
+                if error is not None:
+                    raise error
+                vectors.append(vector)
+                progress("encoding", len(vectors), total)
+        return np.array(vectors, np.float32).reshape(len(vectors), self.dimensions)
+
+    def encode_pages(self, pages: PageInputs, *, threads: int | None = None) -> Generator[EncodedPage, None, None]:
+        """Stream (name, vector, problem) for every page in the files and folders. A bad page does not stop the rest."""
+        with closing(map_pages(self._encode_page, pages, self.device, self._threads(threads))) as outcomes:
+            for name, vector, error in outcomes:
+                yield EncodedPage(name, vector, None if error is None else error.problem)
+
+    def patches(self, page: PageInput) -> np.ndarray:
+        """The binarised patches around a page's keypoints: uint8 (n, 32, 32), 0 for ink and 255 for paper."""
+        [(_, patches, error)] = map_pages(_host_patches, single_page(page), self.device, self.threads)
+        if error is not None:
+            raise error
+        return patches
+
+    def embed(self, patches: Array, out: Array | None = None) -> Array:
+        """The network's descriptors, float32 (n, 64). Both arrays may be memory-mapped and larger than memory."""
+        with kernel_threads.limit(self.threads):
+            return self.embedder(patches, out=out)
+
+    def aggregate(self, descriptors: Array, offsets: Array | None = None) -> Array:
+        """One unit row for each page, where page i has the descriptors `offsets[i]:offsets[i + 1]`.
+
+        Without offsets, all are one page's. A page without descriptors gets zeros, which match nothing.
+        """
+        with Caller(descriptors) as caller, kernel_threads.limit(self.threads):
+            descriptors = unwrap(descriptors, "descriptors")
+            offsets = _checked_offsets(offsets, descriptors, self.codebooks.shape[-1])
+            vectors = caller.xp.empty((len(offsets) - 1, self.dimensions), np.float32)
+            for first, last in _page_batches(offsets):
+                start, stop = offsets[first], offsets[last]
+                with self.device.current():
+                    batch = self._aggregate(self.device.put(descriptors[start:stop]), offsets[first : last + 1] - start)
+                vectors[first:last] = caller.take(batch, "vectors")
+            vectors[caller.xp.asarray(np.diff(offsets) == 0)] = 0
+            return caller.give(vectors)
+
+    def _encode_page(self, page: Array) -> np.ndarray:
+        """The paper's steps, for a page that is on the model's device."""
+        binary, keypoints = find_writing(page)
+        descriptors = self.device.xp.empty((len(keypoints), self.codebooks.shape[-1]), np.float32)
+        for start in range(0, len(keypoints), _PATCHES_AT_ONCE):
+            some = slice(start, start + _PATCHES_AT_ONCE)
+            self.embedder(kernels.crop_patches(binary, keypoints[some, :2], PATCH_SIZE), out=descriptors[some])
+        return to_host(self._aggregate(descriptors, np.array([0, len(descriptors)])))[0]
+
+    def _aggregate(self, descriptors: Array, offsets: np.ndarray) -> Array:
+        return whiten(encode_vlad(descriptors, offsets, self._codebooks), self._mean, self._components)
+
+    def _threads(self, threads: int | None) -> int | None:
+        return self.threads if threads is None else threads
+
+
+def load_model(
+    path: str | os.PathLike[str] | None = None, device: str | Device = "auto", threads: int | None = None
+) -> Model:
+    """The model that `Model.save` wrote to `path`."""
+    if path is None:
+        raise ValueError(
+            "no model is bundled yet. Train one on unlabelled pages with `writerid-fast train PAGES -o MODEL` or "
+            "`writerid_fast.train(pages).save(path)`, and give its path"
+        )
+    saved = model_file.read(path)
+    return Model(saved.recipe, saved.network_weights, saved.codebooks, saved.mean, saved.components, device, threads)
+
+
+def _host_patches(page: Array) -> np.ndarray:
+    binary, keypoints = find_writing(page)
+    return to_host(kernels.crop_patches(binary, keypoints[:, :2], PATCH_SIZE))
+
+
+def _checked_offsets(offsets: Array | None, descriptors: Array, width: int) -> np.ndarray:
+    if descriptors.shape[1:] != (width,):
+        raise ValueError(f"descriptors must have the shape (n, {width}), not {descriptors.shape}")
+    offsets = np.array([0, len(descriptors)]) if offsets is None else to_host(offsets, "offsets")
+    if offsets.ndim != 1 or not offsets.size or offsets.dtype.kind not in "iu":
+        raise ValueError(f"offsets must be a list of integers, not {offsets.dtype} of shape {offsets.shape}")
+    offsets = offsets.astype(np.int64)
+    if offsets[0] < 0 or offsets[-1] > len(descriptors) or (np.diff(offsets) < 0).any():
+        raise ValueError(f"offsets must not fall and must lie in 0..{len(descriptors)}, but are {offsets}")
+    return offsets
+
+
+def _page_batches(offsets: np.ndarray) -> Generator[tuple[int, int], None, None]:
+    first = 0
+    while first < len(offsets) - 1:
+        fitting = int(np.searchsorted(offsets, offsets[first] + _DESCRIPTORS_AT_ONCE, side="right")) - 1
+        last = min(max(fitting, first + 1), first + _PAGES_AT_ONCE)
+        yield first, last
+        first = last
