@@ -149,6 +149,12 @@ class CpuSteps(GradientSteps):
         torch.set_num_threads(self.callers_threads)
 
 
+def load_cudnn(device: str) -> None:
+    """Make cuDNN and cuBLAS load now, which takes seconds, and not during the first step."""
+    pixels = torch.zeros((1, 8, 8, 8), dtype=torch.float16, device=device)
+    nn.functional.conv2d(pixels, pixels) + pixels @ pixels
+
+
 def _use_threads(count: int) -> None:
     torch.get_num_threads()  # a thread's first call resets its count, so get that over with
     torch.set_num_threads(count)

@@ -4,17 +4,17 @@ import hashlib
 import logging
 import math
 import time
-from collections.abc import Callable
 from contextlib import closing
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
 from torch import nn
 
-from ..kernels.runtime.devices import resolve
+from ..kernels.runtime import threads
+from ..kernels.runtime.arrays import Array, is_cupy, to_host
+from ..progress import Progress, silent
 from .checkpoint import Checkpoint
 from .gradient_steps import CpuSteps, CudaSteps, GradientSteps
 from .resnet import WIDTHS, ResNet
@@ -37,23 +37,23 @@ class Position:
 
 
 def train_network(
-    patches: Any,
-    labels: Any,
+    patches: Array,
+    labels: Array,
     n_classes: int,
     *,
     depth: int = 20,
     schedule: Schedule | None = None,
     seed: int = 0,
     device: str = "auto",
-    threads: int | None = None,
     checkpoint: Path | None = None,
-    progress: Callable[[str, int, int | None], None] | None = None,
+    progress: Progress | None = None,
 ) -> dict[str, np.ndarray]:
     """The state dict of a `ResNet` trained on uint8 (n, 32, 32) `patches` with `labels` in [0, n_classes).
 
     The run is saved to `checkpoint` every minute and every epoch, and continues from there if the file exists.
     """
-    patches, labels = (torch.as_tensor(array, device=str(resolve(device))) for array in (patches, labels))
+    place = _torch_device(str(device), is_cupy(patches))
+    patches, labels = _tensor(patches, place), _tensor(labels, place)
     _check_examples(patches, labels, n_classes)
     schedule = _scaled_to(len(patches), schedule or Schedule())
     model = _classifier(depth, n_classes, seed)
@@ -65,10 +65,10 @@ def train_network(
     steps = (
         CudaSteps(model, patches, labels.long(), schedule)
         if patches.is_cuda
-        else CpuSteps(model, patches, labels.long(), schedule, threads or torch.get_num_threads())
+        else CpuSteps(model, patches, labels.long(), schedule, threads.count())
     )
     with closing(steps), torch.enable_grad():
-        weights = _run_epochs(steps, seed, saved, progress)
+        weights = _run_epochs(steps, seed, saved, progress or silent)
     return {name[2:]: tensor.cpu().contiguous().numpy() for name, tensor in weights.items() if name.startswith("0.")}
 
 
@@ -76,7 +76,7 @@ def _run_epochs(
     steps: GradientSteps,
     seed: int,
     checkpoint: Checkpoint | None,
-    progress: Callable[[str, int, int | None], None] | None,
+    progress: Progress,
 ) -> dict[str, torch.Tensor]:
     schedule = steps.schedule
     rows = _shuffled(torch.arange(len(steps.patches), device=steps.patches.device), seed, epoch=0)
@@ -106,8 +106,7 @@ def _run_epochs(
             if checkpoint and (epoch_ended or time.monotonic() - last_saved > SECONDS_BETWEEN_CHECKPOINTS):
                 checkpoint.save(state, asdict(at))
                 last_saved = time.monotonic()
-            if progress:
-                progress("Training the network", at.step, total)
+            progress("Training the network", at.step, total)
     return best
 
 
@@ -128,6 +127,23 @@ def _validate(
         at.rate_cuts += 1
         if at.rate_cuts > steps.schedule.rate_cuts:
             logger.info("Stopping after epoch %d: the validation error no longer falls", epoch + 1)
+
+
+def _torch_device(device: str, data_on_gpu: bool) -> torch.device:
+    """torch may see a GPU where CuPy does not, and the reverse."""
+    if device == "cpu" or torch.cuda.is_available():
+        return torch.device("cuda" if device == "auto" else device)
+    if device != "auto":
+        raise RuntimeError(f"device '{device}' cannot be used for training: torch {torch.__version__} sees no GPU")
+    if data_on_gpu:
+        logger.warning("torch %s sees no GPU, so the network trains on the CPU", torch.__version__)
+    return torch.device("cpu")
+
+
+def _tensor(array: Array, device: torch.device) -> torch.Tensor:
+    if is_cupy(array) and device.type == "cuda":
+        return torch.from_dlpack(array).to(device)
+    return torch.from_numpy(np.require(to_host(array), requirements=["C", "W"])).to(device)
 
 
 def _check_examples(patches: torch.Tensor, labels: torch.Tensor, n_classes: int) -> None:
