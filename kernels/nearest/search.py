@@ -1,0 +1,36 @@
+"""The search on arrays that are already checked, for other kernels and for loops that must not wait on a GPU."""
+
+import numpy as np
+
+from ..runtime.arrays import Array, backend, namespace, require_finite
+
+
+def search_with_flag(x: Array, centers: Array, k: int) -> tuple[Array, Array, Array]:
+    """Indices and distances (n, k), and a flag that is true if an input was not finite."""
+    xp = namespace(x)
+    indices, distances = xp.empty((1, len(x), k), np.int64), xp.empty((1, len(x), k), np.float32)
+    return indices[0], distances[0], _fill(x, centers[None], indices, distances)
+
+
+def search(x: Array, centers: Array, k: int) -> tuple[Array, Array]:
+    """Indices and distances (n, k) for finite, C-ordered float32 arrays."""
+    return search_with_flag(x, centers, k)[:2]
+
+
+def assign(x: Array, books: Array) -> tuple[Array, Array]:
+    """Each point's nearest centre in each codebook, int32 (books, n), and the same flag."""
+    labels = namespace(x).empty((len(books), len(x), 1), np.int32)
+    return labels[:, :, 0], _fill(x, books, labels, None)
+
+
+def refuse(**arrays: Array) -> None:
+    """Names the cause of a raised flag."""
+    for name, array in arrays.items():
+        require_finite(array, name)
+    raise ValueError(f"distances between {' and '.join(arrays)} are too large for float32: scale the data down")
+
+
+def _fill(x: Array, books: Array, indices: Array, distances: Array | None) -> Array:
+    if not len(x):
+        return ~namespace(x).isfinite(books).all()
+    return backend(x, __package__).search(x, books, indices, distances)
