@@ -1,0 +1,3 @@
+import numpy as np
+
+def crop(image: np.ndarray, corners: np.ndarray, blank_row: np.ndarray, patches: np.ndarray) -> None: ...
