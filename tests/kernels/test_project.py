@@ -1,0 +1,28 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from writerid_fast import kernels
+
+
+@given(rows=st.integers(0, 70), columns=st.integers(0, 11), dims=st.sampled_from([1, 7, 32, 100, 2500]))
+def test_matches_float64(backend, rows, columns, dims):
+    rng = np.random.default_rng(dims)
+    x, components = rng.normal(size=(rows, dims)), rng.normal(size=(columns, dims))
+    result = backend.get(kernels.project(backend.put(x), backend.put(components)))
+    np.testing.assert_allclose(result, x @ components.T, atol=2e-6 * dims**0.5)
+
+
+@pytest.mark.parametrize("dims", [45, 2500])
+def test_a_row_has_the_same_bits_in_any_batch(backend, rng, dims):
+    x, components = backend.put(rng.normal(size=(13, dims))), backend.put(rng.normal(size=(5, dims)))
+    together, alone = (backend.get(kernels.project(rows, components)) for rows in (x, x[6:7]))
+    np.testing.assert_array_equal(together[6], alone[0])
+
+
+def test_refuses_nan_and_unequal_widths(backend):
+    with pytest.raises(ValueError, match="components must be finite"):
+        kernels.project(backend.put(np.ones((2, 3))), np.full((2, 3), np.nan))
+    with pytest.raises(ValueError, match="3 columns but components has 4"):
+        kernels.project(backend.put(np.ones((2, 3))), np.ones((2, 4)))
