@@ -9,6 +9,7 @@ import writerid_fast as wf
 from writerid_fast.pages import NoWritingError, PageError, UnreadablePageError, find_pages, read, single_page
 from writerid_fast.pages.polarity import dark_on_light
 from writerid_fast.pages.writing import find_writing
+from writerid_fast.streaming import map_pages
 
 
 def scribble(seed=0, height=160, width=240, ink=30, paper=225):
@@ -103,6 +104,20 @@ def test_cut_files_are_named_with_the_cause(tmp_path, suffix, share, cause):
     os.truncate(path, int(path.stat().st_size * share))
     with pytest.raises(UnreadablePageError, match=rf"cut\{suffix}: unreadable: the file is {cause}"):
         only_page(path)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("compression", ["raw", "tiff_lzw"])
+def test_a_cut_book_never_loses_a_page_in_silence(tmp_path, compression):
+    pages = [scribble(seed, 40, 40) for seed in range(3)]
+    more = [Image.fromarray(page) for page in pages[1:]]
+    book = saved(tmp_path / "book.tif", pages[0], save_all=True, append_images=more, compression=compression)
+    for size in range(book.stat().st_size, 0, -13):
+        os.truncate(book, size)
+        outcomes = list(map_pages(np.copy, book, "cpu"))
+        assert len(outcomes) >= 3 or outcomes[-1].error
+        for outcome, page in zip(outcomes, pages, strict=False):
+            assert outcome.error or np.array_equal(outcome.value, page), (size, outcome.name)
 
 
 def test_too_many_pixels_are_refused_from_the_header(tmp_path):

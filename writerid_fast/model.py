@@ -11,9 +11,11 @@ import numpy as np
 from . import kernels, model_file
 from .encoding.steps import encode_vlad, whiten
 from .kernels.runtime import threads as kernel_threads
-from .kernels.runtime.arrays import Array, Caller, to_host, unwrap
+from .kernels.runtime.arrays import Array, Caller, namespace, to_host, unwrap
 from .kernels.runtime.devices import Device, resolve
+from .kernels.vlad import checked_offsets
 from .network.embedder import Embedder
+from .network.mapped import release
 from .pages import PageInput, PageInputs, UnreadablePageError, single_page
 from .pages.find import each_input
 from .pages.writing import PATCH_SIZE, find_writing
@@ -62,7 +64,7 @@ class Model:
             np.asarray(to_host(array), np.float32, order="C") for array in (codebooks, mean, components)
         )
         self._contents = model_file.Contents(recipe, self.network_weights, self.codebooks, self.mean, self.components)
-        self.embedder = Embedder(self.network_weights, str(self.device))
+        self.embedder = Embedder(self.network_weights, self.device)
         with self.device.current():
             self._codebooks, self._mean, self._components = map(
                 self.device.put, (self.codebooks, self.mean, self.components)
@@ -117,10 +119,13 @@ class Model:
             raise error
         return patches
 
-    def embed(self, patches: Array, out: Array | None = None) -> Array:
-        """The network's descriptors, float32 (n, 64). Both arrays may be memory-mapped and larger than memory."""
+    def embed(self, patches: Array, out: Array | None = None, *, check: bool = True) -> Array:
+        """The network's descriptors, float32 (n, 64). Both arrays may be memory-mapped and larger than memory.
+
+        Patches that look like 0/1 masks or negatives are refused, unless `check` is False.
+        """
         with kernel_threads.limit(self.threads):
-            return self.embedder(patches, out=out)
+            return self.embedder(patches, out=out, check=check)
 
     def aggregate(self, descriptors: Array, offsets: Array | None = None) -> Array:
         """One unit row for each page, where page i has the descriptors `offsets[i]:offsets[i + 1]`.
@@ -129,24 +134,21 @@ class Model:
         """
         with Caller(descriptors) as caller, kernel_threads.limit(self.threads):
             descriptors = unwrap(descriptors, "descriptors")
-            offsets = _checked_offsets(offsets, descriptors, self.codebooks.shape[-1])
+            if descriptors.shape[1:] != self.codebooks.shape[2:]:
+                raise ValueError(f"descriptors must have shape (n, {self.codebooks.shape[2]}), not {descriptors.shape}")
+            offsets = checked_offsets([0, len(descriptors)] if offsets is None else offsets, len(descriptors))
             vectors = caller.xp.empty((len(offsets) - 1, self.dimensions), np.float32)
             for first, last in _page_batches(offsets):
-                start, stop = offsets[first], offsets[last]
+                rows = descriptors[offsets[first] : offsets[last]]
                 with self.device.current():
-                    batch = self._aggregate(self.device.put(descriptors[start:stop]), offsets[first : last + 1] - start)
-                vectors[first:last] = caller.take(batch, "vectors")
+                    batch = self._aggregate(self.device.put(rows), offsets[first : last + 1] - offsets[first])
+                vectors[first:last] = caller.xp.asarray(to_host(batch))
+                release(rows)
             vectors[caller.xp.asarray(np.diff(offsets) == 0)] = 0
             return caller.give(vectors)
 
     def _encode_page(self, page: Array) -> np.ndarray:
-        """The paper's steps, for a page that is on the model's device."""
-        binary, keypoints = find_writing(page)
-        descriptors = self.device.xp.empty((len(keypoints), self.codebooks.shape[-1]), np.float32)
-        for start in range(0, len(keypoints), _PATCHES_AT_ONCE):
-            some = slice(start, start + _PATCHES_AT_ONCE)
-            self.embedder(kernels.crop_patches(binary, keypoints[some, :2], PATCH_SIZE), out=descriptors[some])
-        return to_host(self._aggregate(descriptors, np.array([0, len(descriptors)])))[0]
+        return to_host(whiten(page_vlad(page, self.embedder, self._codebooks), self._mean, self._components))[0]
 
     def _aggregate(self, descriptors: Array, offsets: np.ndarray) -> Array:
         return whiten(encode_vlad(descriptors, offsets, self._codebooks), self._mean, self._components)
@@ -168,21 +170,19 @@ def load_model(
     return Model(saved.recipe, saved.network_weights, saved.codebooks, saved.mean, saved.components, device, threads)
 
 
+def page_vlad(page: Array, embedder: Embedder, codebooks: Array) -> Array:
+    """The paper's steps up to the whitening: a grey page's m-VLAD vector, as one row on the page's device."""
+    binary, keypoints = find_writing(page)
+    descriptors = namespace(page).empty((len(keypoints), codebooks.shape[-1]), np.float32)
+    for start in range(0, len(keypoints), _PATCHES_AT_ONCE):
+        some = slice(start, start + _PATCHES_AT_ONCE)
+        embedder(kernels.crop_patches(binary, keypoints[some, :2], PATCH_SIZE), out=descriptors[some], check=False)
+    return encode_vlad(descriptors, np.array([0, len(descriptors)]), codebooks)
+
+
 def _host_patches(page: Array) -> np.ndarray:
     binary, keypoints = find_writing(page)
     return to_host(kernels.crop_patches(binary, keypoints[:, :2], PATCH_SIZE))
-
-
-def _checked_offsets(offsets: Array | None, descriptors: Array, width: int) -> np.ndarray:
-    if descriptors.shape[1:] != (width,):
-        raise ValueError(f"descriptors must have the shape (n, {width}), not {descriptors.shape}")
-    offsets = np.array([0, len(descriptors)]) if offsets is None else to_host(offsets, "offsets")
-    if offsets.ndim != 1 or not offsets.size or offsets.dtype.kind not in "iu":
-        raise ValueError(f"offsets must be a list of integers, not {offsets.dtype} of shape {offsets.shape}")
-    offsets = offsets.astype(np.int64)
-    if offsets[0] < 0 or offsets[-1] > len(descriptors) or (np.diff(offsets) < 0).any():
-        raise ValueError(f"offsets must not fall and must lie in 0..{len(descriptors)}, but are {offsets}")
-    return offsets
 
 
 def _page_batches(offsets: np.ndarray) -> Generator[tuple[int, int], None, None]:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -40,21 +41,15 @@ def page_frames(path: Path) -> list[int]:
     with _open(path) as image:
         if not isinstance(image, TiffImagePlugin.TiffImageFile):
             return [0]  # Further frames in other formats are previews or animation.
-        frames, previous_size = [], (0, 0)
-        for frame in range(image.n_frames):
-            image.seek(frame)
-            kind = image.tag_v2.get(_NEW_SUBFILE_TYPE, 0)
-            is_level = not kind & _MARKED_AS_PAGE and _is_half(image.size, previous_size)
-            if not (kind & _THUMBNAIL_OR_MASK or is_level):
-                frames.append(frame)
-            previous_size = image.size
-        return frames or [0]
+        return list(_tiff_pages(image)) or [0]
 
 
 def read_frame(path: Path, frame: int) -> np.ndarray:
     """One frame of a file as upright grey uint8."""
     with _open(path) as image:
         image.seek(frame)
+        if isinstance(image, TiffImagePlugin.TiffImageFile) and image.tag_v2.next == image.tag_v2.offset:
+            raise EOFError("the page's directory is cut")  # Pillow only warns, and may give a black page.
         if image.width * image.height > MAX_PIXELS:
             raise Image.DecompressionBombError
         image.draft("L", None)  # A JPEG decodes three times as fast without its colours.
@@ -62,6 +57,23 @@ def read_frame(path: Path, frame: int) -> np.ndarray:
         image.load()
         ImageOps.exif_transpose(image, in_place=True)
         return to_grey(image)
+
+
+def _tiff_pages(image: TiffImagePlugin.TiffImageFile) -> Iterator[int]:
+    previous_size = (0, 0)
+    for frame in count():
+        try:
+            image.seek(frame)
+        except Exception:  # noqa: BLE001  # The file is cut: list this frame to have it reported, and keep the rest.
+            yield frame
+            return
+        kind = image.tag_v2.get(_NEW_SUBFILE_TYPE, 0)
+        is_level = not kind & _MARKED_AS_PAGE and _is_half(image.size, previous_size)
+        if not (kind & _THUMBNAIL_OR_MASK or is_level):
+            yield frame
+        previous_size = image.size
+        if not image.tag_v2.next:  # Not n_frames, which takes a cut between two frames for the end of the file.
+            return
 
 
 def _is_half(size: tuple[int, int], previous: tuple[int, int]) -> bool:
