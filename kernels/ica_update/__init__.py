@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from ..runtime.arrays import Array, Caller, backend, require_finite
-from .plain import CONTRASTS
+from .plain import CONTRASTS, derivatives_of, plain_update
 
 
 def ica_update(x: Array, w: Array, contrast: str = "cube", alpha: float = 1.0) -> Array:
@@ -31,5 +31,13 @@ def ica_update(x: Array, w: Array, contrast: str = "cube", alpha: float = 1.0) -
         if not caller.xp.isfinite(update).all():
             require_finite(x, "x")
             require_finite(w, "w")
-            raise ValueError(f"the {contrast} update overflows float32: scale x or w down")
+            update = _beyond_the_kernels(x, w, contrast, alpha)
         return caller.give(update)
+
+
+def _beyond_the_kernels(x: Array, w: Array, contrast: str, alpha: float) -> Array:
+    """For sources so large that float32 sums overflow, or that tensor cores would blur the contrast."""
+    update = plain_update(x, w.astype(np.float64), derivatives_of(contrast, alpha))
+    if not abs(update).max() <= np.finfo(np.float32).max:
+        raise ValueError(f"the {contrast} update overflows float32: scale x or w down")
+    return update.astype(np.float32)

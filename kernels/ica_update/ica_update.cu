@@ -12,12 +12,21 @@ constexpr int WARP = 32;
 constexpr int WARPS = 4;
 constexpr int BLOCK_COMPONENTS = 64;
 constexpr int FINISH_GROUPS = 16;
+// TF32's error grows with the sources, while logcosh and exp bend at 1. A warp whose sources average more than this
+// in size, which whitened data seldom do, gives NaN, and the caller repeats the update in float64.
+constexpr float MAX_MEAN_SOURCE = 2.0f;
 
 enum Contrast { CUBE, LOGCOSH, EXP };
 
 // Tensor cores truncate, which would bias every sum; half a unit in the last place makes that a rounding.
 __device__ inline unsigned round_to_tf32(float value) {
-    return (__float_as_uint(value) + 0x1000u) & 0xffffe000u;
+    const unsigned half_unit = value == value ? 0x1000u : 0u;  // a carry would turn NaN into zero
+    return (__float_as_uint(value) + half_unit) & 0xffffe000u;
+}
+
+__device__ inline float quad_sum(float value) {
+    value += __shfl_xor_sync(0xffffffffu, value, 1);
+    return value + __shfl_xor_sync(0xffffffffu, value, 2);
 }
 
 template <int CONTRAST>
@@ -87,9 +96,11 @@ ica_sums(const float* __restrict__ x, const float* __restrict__ w, float* __rest
 
     float sums[COMPONENT_TILES][FEATURE_TILES][4] = {};
     float slopes[COMPONENT_TILES][2] = {};
+    float excess[COMPONENT_TILES][2] = {};
     const long long stride = (long long)gridDim.x * TILE_SAMPLES;
-    fetch((long long)blockIdx.x * TILE_SAMPLES);
-    for (long long first_sample = (long long)blockIdx.x * TILE_SAMPLES; first_sample < samples; first_sample += stride) {
+    const long long start = (long long)blockIdx.x * TILE_SAMPLES;
+    fetch(start);
+    for (long long first_sample = start; first_sample < samples; first_sample += stride) {
         __syncthreads();
 #pragma unroll
         for (int r = 0; r < STAGED_ROWS; ++r)
@@ -126,6 +137,7 @@ ica_sums(const float* __restrict__ x, const float* __restrict__ w, float* __rest
                     apply_contrast<CONTRAST>(y[c][i], alpha, value, slope);
                     g[c][2 * sample + half] = round_to_tf32(value);
                     if (own_row + sample < rows_left) slopes[c][half] += slope;
+                    if (CONTRAST != CUBE) excess[c][half] += fabsf(y[c][i]) - MAX_MEAN_SOURCE;
                 }
 #pragma unroll
             for (int f = 0; f < FEATURE_TILES; ++f) {
@@ -141,13 +153,12 @@ ica_sums(const float* __restrict__ x, const float* __restrict__ w, float* __rest
     for (int c = 0; c < COMPONENT_TILES; ++c)
 #pragma unroll
         for (int half = 0; half < 2; ++half) {
-            float slope = slopes[c][half];
-            slope += __shfl_xor_sync(0xffffffffu, slope, 1);
-            slope += __shfl_xor_sync(0xffffffffu, slope, 2);
+            const float slope = quad_sum(slopes[c][half]);
+            const bool too_large = quad_sum(excess[c][half]) > 0.0f;
             const int component = first_component + 16 * c + quad + 8 * half;
             if (component >= components) continue;
             float* row = partials + (part * components + component) * (features + 1);
-            if (in_quad == 0) row[features] = slope;
+            if (in_quad == 0) row[features] = too_large ? __uint_as_float(0x7fc00000u) : slope;
 #pragma unroll
             for (int f = 0; f < FEATURE_TILES; ++f)
 #pragma unroll

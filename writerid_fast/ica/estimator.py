@@ -129,7 +129,9 @@ class FastICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         if count == 0:
             raise ValueError(f"X has no components: its {len(x)} samples are all the same")
         if count < len(start):
-            warnings.warn(f"X varies in only {count} directions: keeping {count} of {len(start)} components", stacklevel=3)
+            warnings.warn(
+                f"X varies in only {count} directions: keeping {count} of {len(start)} components", stacklevel=3
+            )
         whitening = directions / deviations[:, None]
         white = centred_product(x, mean, whitening.astype(x.dtype), self._precision(device))
         rotation = self._rotation(white, start[:count, :count])
