@@ -1,0 +1,39 @@
+"""The `writerid-fast` command: arguments, progress and exit codes.
+
+Each command imports its machinery when it runs, so that `--help` and a wrong call answer at once.
+"""
+
+from typing import Annotated
+
+import typer
+
+from . import demo, embed, encode, evaluate, info, strokes, train
+from .terminal import reporting
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+for command in (demo.demo, train.train, encode.encode, evaluate.evaluate, embed.embed, strokes.strokes, info.info):
+    app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(version("writerid-fast"))
+        raise typer.Exit
+
+
+@app.callback()
+def _start(
+    context: typer.Context,
+    verbose: Annotated[bool, typer.Option("--verbose", "-v", help="Show details, and a failure's traceback.")] = False,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Find the pages that one hand wrote. Start with `writerid-fast demo`."""
+    context.with_resource(reporting(verbose))
+
+
+def main() -> None:
+    app(prog_name="writerid-fast")

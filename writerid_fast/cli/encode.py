@@ -1,0 +1,32 @@
+"""`writerid-fast encode`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from .options import Device, ModelFile, Pages, Threads, list_pages, prepare_output
+from .terminal import EXIT_SOME_UNREADABLE, progress_bars
+
+
+def encode(
+    pages: Pages,
+    output: Annotated[Path, typer.Option("--output", "-o", dir_okay=False, help="The .npz file to write.")],
+    model: ModelFile = None,
+    device: Device = "auto",
+    threads: Threads = None,
+) -> None:
+    """Turn each page into a vector. The cosine of two vectors says how alike their hands are."""
+    if output.suffix.lower() != ".npz":
+        raise typer.BadParameter(f"must end in .npz, unlike {output.name}", param_hint="--output")
+    from ..model import load_model
+    from ..page_vectors import PageVectors
+
+    loaded, found = load_model(model, device, threads), list_pages(pages)
+    prepare_output(output)
+    with progress_bars() as progress:
+        encoded = PageVectors.encode(loaded, found, progress)
+    encoded.save(output)
+    print(f"Wrote {output}: {len(encoded.pages)} pages, {len(encoded.left_out)} left out")
+    if encoded.any_unreadable:
+        raise typer.Exit(EXIT_SOME_UNREADABLE)

@@ -1,0 +1,82 @@
+"""The vectors of a set of pages, with the pages that had to be left out, and their .npz file."""
+
+import logging
+import os
+import zipfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from .atomic import replacing
+from .metrics import evaluate
+from .pages import Page, UnreadablePageError
+from .progress import Progress, silent
+
+if TYPE_CHECKING:
+    from .model import Model
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class PageVectors:
+    """Row i of `vectors` describes `pages[i]`. `left_out` gives each other page's problem; `model` is a fingerprint."""
+
+    vectors: np.ndarray
+    pages: list[str]
+    left_out: dict[str, str]
+    model: str | None
+
+    @classmethod
+    def encode(cls, model: "Model", pages: Sequence[Page], progress: Progress = silent) -> "PageVectors":
+        """Encode what can be encoded, and name the rest in warnings."""
+        vectors = np.empty((len(pages), model.dimensions), np.float32)
+        names: list[str] = []
+        left_out: dict[str, str] = {}
+        progress("Encoding pages", 0, len(pages))
+        for done, (name, vector, problem) in enumerate(model.encode_pages(pages), start=1):
+            if problem is None:
+                vectors[len(names)] = vector
+                names.append(name)
+            else:
+                left_out[name] = problem
+                logger.warning("Skipped %s: %s", name, problem)
+            progress("Encoding pages", done, len(pages))
+        if not names:
+            raise ValueError(f"none of the {len(pages)} pages could be encoded")
+        return cls(vectors[: len(names)], names, left_out, model.fingerprint)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "PageVectors":
+        """Read what `save` wrote, or any .npz file with the arrays `vectors` and `pages`."""
+        try:
+            with open(path, "rb") as file, np.load(file) as stored:
+                vectors, pages = stored["vectors"], stored["pages"]
+                left_out = dict(zip(stored.get("left_out", []), stored.get("problems", []), strict=True))
+                model = str(stored.get("model", "")) or None
+        except (KeyError, ValueError, TypeError, EOFError, zipfile.BadZipFile) as error:
+            raise ValueError(f"{path} is not an intact .npz file with the plain arrays vectors and pages") from error
+        if vectors.ndim != 2 or pages.shape != vectors.shape[:1]:
+            raise ValueError(f"{path} has vectors of shape {vectors.shape} but pages of shape {pages.shape}")
+        return cls(vectors, pages.astype(str).tolist(), {str(name): str(why) for name, why in left_out.items()}, model)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        with replacing(path) as unfinished, unfinished.open("wb") as file:
+            np.savez(
+                file,
+                vectors=self.vectors,
+                pages=np.array(self.pages, str),
+                left_out=np.array(list(self.left_out), str),
+                problems=np.array(list(self.left_out.values()), str),
+                model=self.model or "",
+            )
+
+    @property
+    def any_unreadable(self) -> bool:
+        return any(problem.startswith(UnreadablePageError.kind) for problem in self.left_out.values())
+
+    def evaluate(self, writers: Mapping[str, str | None]) -> dict[str, float]:
+        """`writerid_fast.evaluate`, given every page's writer by name. The pages that were left out are misses."""
+        return evaluate(self.vectors, [writers[page] for page in self.pages], [writers[page] for page in self.left_out])
