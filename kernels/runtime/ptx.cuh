@@ -52,4 +52,14 @@ __device__ inline void mma_tf32(float (&sum)[4], const unsigned (&a)[4], const u
       : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]));
 }
 
+// The inverse of pack_halves.
+__device__ inline float2 unpack_halves(unsigned pair) { return __half22float2(*reinterpret_cast<const half2*>(&pair)); }
+
+// max(a * b + c, 0) for two halves, rounded once. NaN stays NaN. Needs sm_80.
+__device__ inline unsigned fma_relu_halves(unsigned a, unsigned b, unsigned c) {
+  unsigned result;
+  asm("fma.rn.relu.f16x2 %0, %1, %2, %3;" : "=r"(result) : "r"(a), "r"(b), "r"(c));
+  return result;
+}
+
 #endif

@@ -89,3 +89,11 @@ inline void mma_tf32(float (&sum)[4], const unsigned (&a)[4], const unsigned (&b
                 }
     });
 }
+
+using shim::unpack_halves;
+
+inline unsigned fma_relu_halves(unsigned a, unsigned b, unsigned c) {
+    float2 x = unpack_halves(a), y = unpack_halves(b), z = unpack_halves(c);
+    auto relu = [](float value) { return value < 0 ? 0 : value; };
+    return pack_halves(relu(fmaf(x.x, y.x, z.x)), relu(fmaf(x.y, y.y, z.y)));
+}
