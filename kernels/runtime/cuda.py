@@ -26,7 +26,8 @@ def _function(source: Path, name: str, device: int) -> Any:
 
 @cache
 def _attributes(device: int) -> dict[str, int]:
-    return import_module("cupy").cuda.Device(device).attributes
+    card = import_module("cupy").cuda.Device(device)
+    return {**card.attributes, "ComputeCapabilityMajor": int(card.compute_capability[:-1])}
 
 
 def _current_device() -> int:
