@@ -1,0 +1,22 @@
+"""The fitted encoding steps as plain functions, so that encoding a page needs no scikit-learn."""
+
+from .. import kernels
+from ..kernels.runtime.arrays import Array, Caller
+
+
+def encode_vlad(descriptors: Array, offsets: Array, codebooks: Array, power: float = 0.5) -> Array:
+    """m-VLAD: for each page, the codebooks' power-normalised residual sums, joined. Each part has unit length."""
+    parts = kernels.power_normalize(kernels.vlad(descriptors, offsets, codebooks), power)
+    pages, books, width = parts.shape
+    return parts.reshape(pages, books * width)
+
+
+def whiten(vectors: Array, mean: Array, components: Array) -> Array:
+    """Centres the rows, projects them on the scaled components and gives them unit length."""
+    with Caller(vectors) as caller:
+        # Centring comes before rounding, which would lose float64 data far from the origin.
+        vectors = caller.take(vectors, "vectors", ndim=2, dtype=mean.dtype)
+        mean = caller.take(mean, "mean", ndim=1, dtype=mean.dtype)
+        if vectors.shape[1] != len(mean):
+            raise ValueError(f"vectors have {vectors.shape[1]} columns, but the whitening was fitted on {len(mean)}")
+        return caller.give(kernels.power_normalize(kernels.project(vectors - mean, components), power=1.0))

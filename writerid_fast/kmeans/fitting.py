@@ -1,0 +1,130 @@
+"""The k-means iteration, written once for NumPy and CuPy.
+
+Every row keeps its label, and a mini-batch moves its rows' contributions from one cluster's sums to another's. So
+centres are exact means at all times, yet they move many times a pass, and the fit needs a fifth of Lloyd's passes.
+"""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ..kernels.nearest.search import search
+from ..kernels.runtime.arrays import Array
+from .frame import Frame, Rows
+from .partition import Partition
+from .split_merge import split_and_merge
+
+_BATCHES_PER_EPOCH = 10
+_WORKING_ROWS_PER_CLUSTER = 128
+_FEWEST_WORKING_ROWS = 2**15
+_LOOK_AHEAD = 0.4  # in epochs; from about 0.8 the centres oscillate
+_GOLDEN_SECTION = (math.sqrt(5) - 1) / 2
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The estimator's parameters of the same names. `merge` lets clusters that are not empty be relocated."""
+
+    max_iter: int
+    batch_size: int | None
+    tol: float
+    min_improvement: float
+    max_no_improvement: int | None
+    merge: bool
+    verbose: bool
+
+
+class Clustering(NamedTuple):
+    centers: Array
+    masses: Array
+    epochs: int
+    steps: int
+
+
+Start = Callable[[Frame, Rows], Array]
+"""Chooses the first centres, in the frame's coordinates, given rows in scattered order."""
+
+
+def fit(frame: Frame, n_clusters: int, starts: Iterable[Start], settings: Settings, offset: float) -> Clustering:
+    """Converges on a working set from each start, then adds all other rows to the best result in one pass."""
+    order = scattered_order(frame, offset)
+    size = max(_WORKING_ROWS_PER_CLUSTER * n_clusters, _FEWEST_WORKING_ROWS)
+    size = len(order) if len(order) <= 2 * size else size
+    rows = frame.rows(order[:size])
+    runs = (_converge(Partition(rows, start(frame, rows)), rows, settings) for start in starts)
+    _, partition, epochs, steps = min(runs, key=lambda run: run[0])
+    for first in range(size, len(order), size):
+        partition.absorb(frame.rows(order[first : first + size]))
+        steps += 1
+    return Clustering(frame.outward(partition.centers), partition.masses / frame.weight_scale, epochs, steps)
+
+
+def extend(frame: Frame, n_clusters: int, merge: bool) -> Clustering:
+    """One step of a stream. The frame's first rows are the centres so far, each weighted by all that it stands for."""
+    xp = frame.xp
+    rows = frame.rows(xp.arange(len(frame.x)))
+    partition = Partition(rows, rows.x[:n_clusters])
+    nearest, _ = search(rows.x[n_clusters:], partition.centers, 1)
+    partition.relabel(xp.concatenate([xp.arange(n_clusters), nearest.ravel()]))
+    if n_clusters > 1:
+        split_and_merge(partition, merge)
+    return Clustering(frame.outward(partition.centers), partition.masses / frame.weight_scale, 1, 1)
+
+
+def scattered_order(frame: Frame, offset: float) -> Array:
+    """The rows that have weight, in steps of the golden section from `offset`, a share of their number.
+
+    Any run of this order is spread evenly over the data, however they are sorted, and it costs far less than a shuffle.
+    """
+    weighted = None if frame.weights is None else frame.xp.flatnonzero(frame.weights)
+    count = len(frame.x if weighted is None else weighted)
+    step = round(count * _GOLDEN_SECTION)
+    while math.gcd(step, count) != 1:
+        step += 1
+    first = int(offset * count)
+    order = frame.xp.arange(first, first + count * step, step, dtype=np.int64) % count
+    return order if weighted is None else weighted[order]
+
+
+def _converge(partition: Partition, rows: Rows, settings: Settings) -> tuple[float, Partition, int, int]:
+    if len(partition.centers) == 1:
+        partition.relabel(partition.xp.zeros_like(partition.labels))
+        return 0.0, partition, 1, 1
+    size = settings.batch_size or math.ceil(len(rows.x) / _BATCHES_PER_EPOCH)
+    batches = [slice(first, first + size) for first in range(0, len(rows.x), size)]
+    least_shift = settings.tol and settings.tol * float(rows.x.var(axis=0).mean())
+    inertia, idle_steps, lead = math.inf, 0, partition.xp.zeros_like(partition.centers)
+    for epoch in range(1, settings.max_iter + 1):
+        centers_before, inertia_before = partition.centers.copy(), inertia
+        if epoch == 1:
+            for batch in batches:
+                partition.improve(batch, partition.centers)
+        else:
+            lead = _run_epoch(partition, batches, lead)
+        split_and_merge(partition, settings.merge)
+        inertia = partition.inertia()
+        if settings.verbose:
+            print(
+                f"Epoch {epoch}: inertia is {inertia / (float(rows.squared_norms @ rows.weights) or 1):.6f} of the total"
+            )
+        improved = inertia < (1 - settings.min_improvement) * inertia_before
+        idle_steps = 0 if improved else idle_steps + len(batches)
+        if not improved and settings.max_no_improvement is not None and idle_steps >= settings.max_no_improvement:
+            break
+        if least_shift and ((partition.centers - centers_before) ** 2).sum() <= least_shift:
+            break
+    return inertia, partition, epoch, epoch * len(batches)
+
+
+def _run_epoch(partition: Partition, batches: list[slice], lead: Array) -> Array:
+    """Centres drift steadily, so rows go by where they will be: ahead by the `lead` they have on a moving average."""
+    lag = _LOOK_AHEAD * len(batches)
+    average = partition.centers - lead
+    for batch in batches:
+        lead = (partition.centers - average) * (lag / (lag + 1))
+        average = partition.centers - lead
+        partition.improve(batch, partition.centers + lead)
+    return lead
