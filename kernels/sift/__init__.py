@@ -1,0 +1,69 @@
+"""R-SIFT: the SIFT keypoints that are dark on bright, without orientations, and their upright descriptors.
+
+Lowe, "Distinctive Image Features from Scale-Invariant Keypoints", 2004, with OpenCV's defaults and coordinates.
+"""
+
+import numpy as np
+
+from ..runtime.arrays import Array, Caller, backend, namespace
+from ..runtime.grey import take_grey
+from .constants import CELLS, FIRST_OCTAVE, LAYERS, ORIENTATIONS
+from .scale_space import octave_shapes
+
+
+def keypoints(image: Array) -> Array:
+    """The dark blobs of a grey or binarised page: float32 rows of x, y, octave and level, in reading order.
+
+    They are the refined maxima of the difference of Gaussians. A blob's sigma is 1.6 * 2 ** (octave + level / 3)
+    pixels. Of the points that round to one pixel, only the finest is kept.
+    """
+    with Caller(image) as caller:
+        image = take_grey(caller, image, "image")
+        return caller.give(_one_a_pixel(backend(image, __name__).detect(image), image.shape[1]))
+
+
+def sift_descriptors(image: Array, keypoints: Array) -> Array:
+    """Upright SIFT descriptors, (n, 128) float32, for any rows of `keypoints(image)` in any order.
+
+    Each has unit length (OpenCV's have length 512), or is zero where the image is of one shade.
+    """
+    with Caller(image) as caller:
+        image = take_grey(caller, image, "image")
+        points = caller.take(keypoints, "keypoints", ndim=2)
+        _check_keypoints(points, image.shape)
+        descriptors = caller.xp.zeros((len(points), CELLS * CELLS * ORIENTATIONS), np.float32)
+        if len(points):
+            backend(image, __name__).describe(image, points, descriptors)
+        return caller.give(descriptors)
+
+
+def _one_a_pixel(points: Array, width: int) -> Array:
+    """Sorts by every column, since threads find the points in any order."""
+    if len(points) < 2:
+        return points
+    xp = namespace(points)
+    keys = xp.empty((5, len(points)), np.float64)
+    keys[:2], keys[2:4] = points[:, :2].T, points[:, :1:-1].T
+    columns, rows = xp.rint(keys[:2])
+    keys[4] = rows * width + columns
+    order = xp.lexsort(keys)
+    pixels = keys[4][order]
+    is_first = xp.ones(len(points), bool)
+    xp.not_equal(pixels[1:], pixels[:-1], out=is_first[1:])
+    return points[order[is_first]]
+
+
+def _check_keypoints(points: Array, shape: tuple[int, int]) -> None:
+    if points.shape[1] != 4:
+        raise ValueError(f"keypoints must have the columns x, y, octave and level, but its shape is {points.shape}")
+    xp = namespace(points)
+    last_octave = FIRST_OCTAVE + len(list(octave_shapes(shape))) - 1
+    limits = [0, 0, FIRST_OCTAVE, 0.5], [shape[1] - 1, shape[0] - 1, last_octave, LAYERS + 0.5]
+    lowest, highest = xp.asarray(limits, np.float32)
+    valid = ((points >= lowest) & (points <= highest)).all(axis=1) & (points[:, 2] == xp.rint(points[:, 2]))
+    if not valid.all():
+        row = int(valid.argmin())
+        raise ValueError(
+            f"keypoints[{row}] is {points[row].tolist()}, but for this image x, y, octave and level "
+            f"must lie between {limits[0]} and {limits[1]}, with a whole octave"
+        )
