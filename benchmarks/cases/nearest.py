@@ -4,7 +4,11 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
 from writerid_fast import kernels
+from writerid_fast.kernels.runtime import threads
 from writerid_fast.kernels.runtime.arrays import namespace, unwrap
 
 from ..harness import Case, Contender, gaussian, tensor
@@ -29,8 +33,36 @@ def cdist_and_topk(inputs: Inputs, device: str) -> Callable[[], Any]:
     import torch
 
     x, centers = (tensor(array, device) for array in inputs)
-    blocks = x.split(ROWS_AT_ONCE[device])
-    return lambda: torch.cat([torch.cdist(block, centers).topk(2, largest=False).indices for block in blocks])
+
+    def search() -> Any:
+        indices = x.new_empty((len(x), 2), dtype=torch.int64)
+        for block, found in zip(x.split(ROWS_AT_ONCE[device]), indices.split(ROWS_AT_ONCE[device])):
+            found[:] = torch.cdist(block, centers).topk(2, largest=False).indices
+        return indices
+
+    return search
+
+
+def product_and_argmin(inputs: Inputs, device: str) -> Callable[[], Any]:
+    """Blocks that stay in the cache, one a thread. Without AVX-512 this can beat faiss."""
+    x, centers = inputs
+    blas = ThreadpoolController()
+    scaled, norms, rows = -2 * centers.T, (centers**2).sum(axis=1), max(128, 2**16 // len(centers))
+
+    def search() -> Any:
+        indices = np.empty((len(x), 1), np.int64)
+
+        def search_rows(start: int, stop: int) -> None:
+            for first in range(start, stop, rows):
+                scores = x[first : first + rows] @ scaled
+                scores += norms
+                scores.argmin(axis=1, out=indices[first : first + rows, 0])
+
+        with blas.limit(limits=1):
+            threads.parallel_for(len(x), search_rows, rows)
+        return indices
+
+    return search
 
 
 def faiss_search(inputs: Inputs, device: str, k: int) -> Callable[[], Any]:
@@ -70,6 +102,7 @@ def peers(device: str, share_of_target: float) -> list[Contender]:
         return [
             Contender("faiss", partial(faiss_search, k=2), 5 * share_of_target),
             Contender("faiss, nearest only", partial(faiss_search, k=1), share_of_target),
+            Contender("NumPy, nearest only", product_and_argmin),
         ]
     return [
         Contender("flashlib, nearest only", partial(flashlib_assign, dtype="float32"), 2 * share_of_target),

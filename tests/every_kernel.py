@@ -1,0 +1,25 @@
+"""One call of each public kernel, on inputs large enough to be split among threads."""
+
+import numpy as np
+
+from writerid_fast import kernels
+
+
+def run_every_kernel():
+    """The results' bytes, which every call must repeat."""
+    rng = np.random.default_rng(0)
+    x, codebooks = rng.standard_normal((20_000, 32), np.float32), rng.standard_normal((2, 100, 32), np.float32)
+    page = np.kron(rng.choice(np.uint8([30, 220]), (40, 60), p=[0.2, 0.8]), np.ones((6, 6), np.uint8))
+    keypoints = kernels.keypoints(page)
+    results = [
+        *kernels.nearest(x, codebooks[0]),
+        kernels.ratio_filter(x, codebooks[0]),
+        kernels.vlad(x, [0, 7_000, len(x)], codebooks),
+        kernels.power_normalize(x),
+        kernels.project(x, codebooks[0]),
+        kernels.ica_update(x, codebooks[0, :32]),
+        kernels.binarize(page),
+        kernels.sift_descriptors(page, keypoints),
+        kernels.crop_patches(page, keypoints[:, :2]),
+    ]
+    return [result.tobytes() for result in results]
