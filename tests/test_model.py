@@ -10,9 +10,11 @@ import safetensors.numpy
 import torch
 
 import writerid_fast as wf
+from tests import shim
 from tests.test_pages import PAGE, saved, scribble
 from writerid_fast import model as model_module
 from writerid_fast import model_file
+from writerid_fast.kernels.crop import crop_patches
 from writerid_fast.kernels.runtime.devices import cuda_problem
 from writerid_fast.recipes import get_recipe
 
@@ -25,7 +27,7 @@ def model_path(tmp_path_factory):
     torch.manual_seed(0)
     rng = np.random.default_rng(0)
     network = wf.ResNet(8).eval()
-    descriptors = wf.Embedder.from_torch(network, "cpu")(wf.kernels.crop_patches(PAGE, rng.random((12, 2)) * 150))
+    descriptors = wf.Embedder.from_torch(network, "cpu")(crop_patches(PAGE, rng.random((12, 2)) * 150))
     weights = {name: value.numpy() for name, value in network.state_dict().items()}
     codebooks, mean, components = descriptors.reshape(2, 6, 64), rng.normal(0, 0.01, 768), rng.normal(size=(40, 768))
     path = tmp_path_factory.mktemp("model") / "model.safetensors"
@@ -78,6 +80,13 @@ def test_a_vector_depends_on_nothing_but_its_page(model, vectors, tmp_path, monk
 
 def test_devices_agree(model_path, vectors):
     assert (wf.load_model(model_path, "cpu").encode(PAGES) * vectors).sum(axis=1).min() > 0.99
+
+
+def test_the_cuda_kernels_on_the_host_agree(model_path):
+    model, page = wf.load_model(model_path, "cpu"), PAGE[:40, :80]
+    with shim.running():
+        [on_shim] = model.encode(page)
+    assert on_shim @ model.encode(page)[0] > 0.99
 
 
 def test_a_binarised_page_survives_jpeg(model, tmp_path):

@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from . import kernels, model_file
+from . import model_file
 from .encoding.steps import encode_vlad, whiten
+from .kernels.crop import crop_patches
 from .kernels.runtime import threads as kernel_threads
 from .kernels.runtime.arrays import Array, Caller, namespace, to_host, unwrap
 from .kernels.runtime.devices import Device, resolve
@@ -176,13 +177,13 @@ def page_vlad(page: Array, embedder: Embedder, codebooks: Array) -> Array:
     descriptors = namespace(page).empty((len(keypoints), codebooks.shape[-1]), np.float32)
     for start in range(0, len(keypoints), _PATCHES_AT_ONCE):
         some = slice(start, start + _PATCHES_AT_ONCE)
-        embedder(kernels.crop_patches(binary, keypoints[some, :2], PATCH_SIZE), out=descriptors[some], check=False)
+        embedder(crop_patches(binary, keypoints[some, :2], PATCH_SIZE), out=descriptors[some], check=False)
     return encode_vlad(descriptors, np.array([0, len(descriptors)]), codebooks)
 
 
 def _host_patches(page: Array) -> np.ndarray:
     binary, keypoints = find_writing(page)
-    return to_host(kernels.crop_patches(binary, keypoints[:, :2], PATCH_SIZE))
+    return to_host(crop_patches(binary, keypoints[:, :2], PATCH_SIZE))
 
 
 def _page_batches(offsets: np.ndarray) -> Generator[tuple[int, int], None, None]:

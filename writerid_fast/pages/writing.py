@@ -1,6 +1,7 @@
 """Find the writing on a page: the first steps of training and of encoding alike."""
 
-from .. import kernels
+from ..kernels import sift
+from ..kernels.binarize import binarize
 from ..kernels.runtime.arrays import Array, namespace
 from .errors import NoWritingError
 
@@ -18,8 +19,8 @@ def find_writing(page: Array) -> tuple[Array, Array]:
     height, width = page.shape
     if max(height, width) < PATCH_SIZE or not page.size:
         raise NoWritingError(f"the image has only {width} x {height} pixels")
-    binary = kernels.binarize(page)
-    keypoints = kernels.keypoints(binary)
+    binary = binarize(page)
+    keypoints = sift.keypoints(binary)
     if len(keypoints) < MIN_KEYPOINTS:
         raise NoWritingError(f"the page is blank or nearly so ({len(keypoints)} keypoints)")
     if _is_noise(binary):
