@@ -22,6 +22,7 @@ from writerid_fast.kernels.cluster import scaled_rows
 from writerid_fast.kernels.crop import crop_patches
 from writerid_fast.kernels.decorrelate import decorrelate
 from writerid_fast.kernels.runtime import cuda, threads
+from writerid_fast.kernels.sift import keypoints
 
 nvrtc = pytest.importorskip("cuda.bindings.nvrtc")
 pathfinder = pytest.importorskip("cuda.pathfinder")
@@ -56,6 +57,7 @@ def sweep_shapes():
     for dtype in (np.float32, np.float64):
         scaled_rows(np.zeros((1, 1), dtype), np.arange(1), np.zeros(1), 1.0)
     binarize(np.zeros((1, 1), np.uint8))
+    keypoints(np.zeros((64, 64), np.uint8))
 
 
 @cache
