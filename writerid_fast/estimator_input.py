@@ -1,35 +1,48 @@
 """The checks that estimators make at their door, for data on either device."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
 import numpy as np
-from sklearn.base import BaseEstimator
 from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
 from .kernels.runtime import devices
-from .kernels.runtime.arrays import Array, is_cupy, is_tensor, unwrap
+from .kernels.runtime.arrays import Array, Caller, is_cupy, is_tensor, unwrap
 
 _FLOATS = [np.float64, np.float32]
 
 
-def float_matrix(estimator: BaseEstimator, X: Array, reset: bool, min_rows: int = 1) -> Array:
-    """`X` as float32 or float64 in C order, left on its device. Finiteness is for whoever reads the values first.
+@contextmanager
+def on_device(estimator: Any, X: Array, reset: bool, min_rows: int = 1) -> Iterator[Array]:
+    """Gives `X` as a float32 or float64 matrix in C order on `estimator.device`, which is current meanwhile.
 
-    `reset` records the features on the estimator; otherwise they must match those recorded.
+    `reset` records the features on the estimator; otherwise they must match those recorded. Under "auto", data that
+    lie on a GPU stay on that one. Finiteness is left to whoever first reads the values, to save a pass.
     """
+    with Caller(X):
+        x = _float_matrix(estimator, X, min_rows)
+        if len(x):
+            validate_data(estimator, X, reset=reset, skip_check_array=True)
+        stays = estimator.device == "auto" and is_cupy(x)
+        device = devices.Device(x.device.id) if stays else devices.resolve(estimator.device)
+        with device.current():
+            yield device.put(x)
+
+
+def in_kind_of(X: Array, result: Array) -> Array:
+    """The result in the same kind of array as `X`, and on its device."""
+    with Caller(X) as caller:
+        return caller.give(caller.take(result, "result", dtype=result.dtype))
+
+
+def _float_matrix(estimator: Any, X: Array, min_rows: int) -> Array:
     x = unwrap(X, "X") if is_tensor(X) else X
     if not is_cupy(x):
-        x = check_array(
+        return check_array(
             x, dtype=_FLOATS, order="C", ensure_all_finite=False, ensure_min_samples=min_rows, estimator=estimator
         )
-    elif x.ndim != 2 or len(x) < min_rows or not x.shape[1] or x.dtype.kind not in "biuf":
+    if x.ndim != 2 or len(x) < min_rows or not x.shape[1] or x.dtype.kind not in "biuf":
         raise ValueError(f"X must be a real matrix of at least {min_rows} rows, not {x.dtype} of shape {x.shape}")
-    else:
-        x = x.astype(x.dtype if x.dtype in _FLOATS else np.float64, order="C", copy=False)
-    if reset or len(x):
-        validate_data(estimator, X, reset=reset, skip_check_array=True)
-    return x
-
-
-def device_for(x: Array, device: str | devices.Device) -> devices.Device:
-    """The device asked for; under "auto", data that lie on a GPU stay on that one."""
-    return devices.Device(x.device.id) if device == "auto" and is_cupy(x) else devices.resolve(device)
+    return x.astype(x.dtype if x.dtype in _FLOATS else np.float64, order="C", copy=False)

@@ -9,8 +9,8 @@ from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import check_is_fitted
 
-from ..estimator_input import device_for, float_matrix
-from ..kernels.runtime.arrays import Array, Caller, require_finite
+from ..estimator_input import in_kind_of, on_device
+from ..kernels.runtime.arrays import Array, namespace, require_finite
 from ..kernels.runtime.devices import Device
 from ..kmeans import MiniBatchKMeans
 from .steps import encode_vlad
@@ -57,25 +57,20 @@ class VLAD(BaseEstimator):
         random = check_random_state(self.random_state)
         sampler = np.random.default_rng(random.randint(2**31 - 1))
         kmeans = MiniBatchKMeans(self.n_clusters, compute_labels=False, random_state=random, device=self.device)
-        with Caller(descriptors) as caller:
-            x = float_matrix(self, descriptors, reset=True)
+        with on_device(self, descriptors, reset=True) as x:
             require_finite(x, "descriptors")
             size = min(self.n_samples, len(x))
             samples = (np.sort(sampler.choice(len(x), size, replace=False)) for _ in range(self.n_codebooks))
-            codebooks = [kmeans.fit(x[caller.xp.asarray(sample)]).cluster_centers_ for sample in samples]
+            codebooks = [kmeans.fit(x[namespace(x).asarray(sample)]).cluster_centers_ for sample in samples]
         self.codebooks_ = np.stack(codebooks).astype(np.float32)
         return self
 
     def transform(self, descriptors: Array, offsets: Array | None = None) -> Array:
         """A float32 vector for each page, which is rows `offsets[i]:offsets[i + 1]`; without offsets, all one page."""
         check_is_fitted(self)
-        with Caller(descriptors) as caller:
-            x = caller.take(descriptors, "descriptors", ndim=2)
-            device = device_for(x, self.device)
-            with device.current():
-                offsets = [0, len(x)] if offsets is None else offsets
-                vectors = encode_vlad(device.put(x), offsets, self.codebooks_, self.power)
-            return caller.give(caller.take(vectors, "vectors"))
+        with on_device(self, descriptors, reset=False, min_rows=0) as x:
+            vectors = encode_vlad(x, [0, len(x)] if offsets is None else offsets, self.codebooks_, self.power)
+            return in_kind_of(descriptors, vectors)
 
     def fit_transform(self, descriptors: Array, offsets: Array | None = None) -> Array:
         return self.fit(descriptors).transform(descriptors, offsets)

@@ -10,8 +10,8 @@ from sklearn.utils import Tags
 from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import check_is_fitted
 
-from ..estimator_input import device_for, float_matrix
-from ..kernels.runtime.arrays import Array, Caller, namespace, require_finite, to_host
+from ..estimator_input import in_kind_of, on_device
+from ..kernels.runtime.arrays import Array, namespace, require_finite, to_host
 from ..kernels.runtime.devices import Device
 from .steps import whiten
 
@@ -41,28 +41,20 @@ class Whitening(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     def fit(self, X: Array, y: None = None) -> Self:
         """Diagonalises the Gram matrix or the covariance, whichever is smaller, in float64."""
         self._validate_params()
-        with Caller(X):
-            x = float_matrix(self, X, reset=True, min_rows=2)
-            device = device_for(x, self.device)
-            with device.current():
-                x = device.put(x)
-                require_finite(x, "X")
-                mean = x.mean(axis=0, dtype=np.float64)
-                variances, components = self._components(x, mean)
-                self.mean_ = to_host(mean).astype(x.dtype)
-                self.explained_variance_, self.components_ = to_host(variances).astype(x.dtype), to_host(components)
+        with on_device(self, X, reset=True, min_rows=2) as x:
+            require_finite(x, "X")
+            mean = x.mean(axis=0, dtype=np.float64)
+            variances, components = self._components(x, mean)
+            self.mean_ = to_host(mean).astype(x.dtype)
+            self.explained_variance_, self.components_ = to_host(variances).astype(x.dtype), to_host(components)
         self.n_components_ = len(variances)
         return self
 
     def transform(self, X: Array) -> Array:
         """Float32 rows of unit length, in the kind of array given."""
         check_is_fitted(self)
-        with Caller(X) as caller:
-            x = float_matrix(self, X, reset=False, min_rows=0)
-            device = device_for(x, self.device)
-            with device.current():
-                vectors = whiten(device.put(x), self.mean_, self.components_)
-            return caller.give(caller.take(vectors, "vectors"))
+        with on_device(self, X, reset=False, min_rows=0) as x:
+            return in_kind_of(X, whiten(x, self.mean_, self.components_))
 
     def _components(self, x: Array, mean: Array) -> tuple[Array, Array]:
         xp = namespace(x)

@@ -14,15 +14,12 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import check_is_fitted
 
-from .. import kernels
-from ..estimator_input import device_for, float_matrix
-from ..kernels.cluster import scaled_rows
-from ..kernels.runtime.arrays import Array, Caller, namespace, require_finite, to_host
+from ..estimator_input import in_kind_of, on_device
+from ..kernels.runtime.arrays import Array, namespace, require_finite, to_host
 from ..kernels.runtime.devices import Device
-from . import fitting
-from .frame import Frame, Rows
-
-_VALUES_PER_BLOCK = 2**24
+from . import assignment, fitting
+from .frame import Frame
+from .starts import first_centers
 
 
 class MiniBatchKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):
@@ -60,7 +57,7 @@ class MiniBatchKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
         init_size: int | None = None,
         n_init: int | str = "auto",
         reassignment_ratio: float = 0.01,
-        min_improvement: float = 0.005,
+        min_improvement: float = 0.003,
         device: str | Device = "auto",
     ) -> None:
         self.n_clusters = n_clusters
@@ -81,16 +78,14 @@ class MiniBatchKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
     def fit(self, X: Array, y: None = None, sample_weight: Array | None = None) -> Self:
         """Clusters `X`, which is (samples, features)."""
         self._validate_params()
-        with Caller(X):
-            x = float_matrix(self, X, reset=True)
-            device, random = device_for(x, self.device), check_random_state(self.random_state)
-            with device.current():
-                x, weights = device.put(x), _checked_weights(sample_weight, len(x), device)
-                self._require_enough_rows(x, weights)
-                starts = [partial(self._start, random)] * (1 if isinstance(self.n_init, str) else self.n_init)
-                result = fitting.fit(Frame(x, weights), self.n_clusters, starts, self._settings(), random.random())
-                self.n_iter_, self.n_steps_ = result.epochs, result.steps
-                self._store(result, x, weights)
+        random = check_random_state(self.random_state)
+        with on_device(self, X, reset=True) as x:
+            weights = _checked_weights(sample_weight, x)
+            self._require_enough_rows(x, weights)
+            starts = [self._start(random)] * (1 if isinstance(self.n_init, str) else self.n_init)
+            result = fitting.fit(Frame(x, weights), self.n_clusters, starts, self._settings(), random.random())
+            self.n_iter_, self.n_steps_ = result.epochs, result.steps
+            self._store(result, x, weights)
         if (found := np.count_nonzero(self.counts_)) < self.n_clusters:
             message = f"Found only {found} distinct clusters for n_clusters={self.n_clusters}: X has duplicate points."
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
@@ -100,50 +95,37 @@ class MiniBatchKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
         """Adds one batch of a stream: each centre stays the mean of all the rows that it was ever given."""
         self._validate_params()
         is_first = not hasattr(self, "cluster_centers_")
-        with Caller(X):
-            x = float_matrix(self, X, reset=is_first)
-            device = device_for(x, self.device)
-            with device.current():
-                xp = device.xp
-                x, weights = device.put(x), _checked_weights(sample_weight, len(x), device)
-                require_finite(x, "X")
-                if is_first:
-                    centers, counts = self._first_centers(x, weights), xp.zeros(self.n_clusters)
-                else:
-                    centers, counts = device.put(self.cluster_centers_), device.put(self.counts_)
-                all_weights = xp.concatenate([counts, xp.ones(len(x)) if weights is None else weights])
-                frame = Frame(xp.concatenate([centers, x]), all_weights)
-                self._store(fitting.extend(frame, len(centers), self._settings().merge), x, weights)
+        with on_device(self, X, reset=is_first) as x:
+            xp, weights = namespace(x), _checked_weights(sample_weight, x)
+            require_finite(x, "X")
+            if is_first:
+                centers, counts = self._first_centers(x, weights), xp.zeros(self.n_clusters)
+            else:
+                centers, counts = xp.asarray(self.cluster_centers_), xp.asarray(self.counts_)
+            all_weights = xp.concatenate([counts, xp.ones(len(x)) if weights is None else weights])
+            frame = Frame(xp.concatenate([centers, x]), all_weights)
+            self._store(fitting.extend(frame, len(centers), self._settings().merge), x, weights)
         self.n_steps_ = 1 if is_first else self.n_steps_ + 1
         return self
 
     def predict(self, X: Array) -> Array:
         """The index of each row's nearest centre."""
-        return self._answer(X, lambda x, centers: kernels.nearest(x, centers, k=1).indices[:, 0])
+        return self._answer(X, lambda x, centers: assignment.labels_and_inertia(x, centers)[0])
 
     def ratio_filter(self, X: Array, max_ratio: float = 0.9) -> Array:
         """As `predict`, but -1 where the distance to the nearest centre is over `max_ratio` of that to the second."""
-        return self._answer(X, partial(kernels.ratio_filter, max_ratio=max_ratio))
+        return self._answer(X, partial(assignment.unambiguous_labels, max_ratio=max_ratio))
 
     def transform(self, X: Array) -> Array:
         """The distances from every row to every centre."""
-        check_is_fitted(self)
-        with Caller(X) as caller:
-            x, xp = float_matrix(self, X, reset=False), caller.xp
-            require_finite(x, "X")
-            centers = xp.asarray(self.cluster_centers_, xp.float64)
-            origin = centers.mean(axis=0)
-            centers, distances = centers - origin, xp.empty((len(x), len(centers)), x.dtype)
-            for block in _blocks(len(x), max(centers.shape)):
-                rows = x[block] - origin
-                squared = (rows**2).sum(axis=1)[:, None] - 2 * rows @ centers.T + (centers**2).sum(axis=1)
-                distances[block] = xp.sqrt(squared.clip(0))
-            return caller.give(distances)
+        return self._answer(X, assignment.all_distances)
 
     def score(self, X: Array, y: None = None, sample_weight: Array | None = None) -> float:
         """Minus the inertia of `X`."""
-        distances = to_host(self._answer(X, lambda x, centers: kernels.nearest(x, centers, k=1).distances))
-        return -_inertia(distances, _checked_weights(sample_weight, len(distances), Device()))
+        check_is_fitted(self)
+        with on_device(self, X, reset=False) as x:
+            centers, weights = namespace(x).asarray(self.cluster_centers_), _checked_weights(sample_weight, x)
+            return -assignment.labels_and_inertia(x, centers, weights)[1]
 
     def _settings(self) -> fitting.Settings:
         return fitting.Settings(
@@ -166,44 +148,22 @@ class MiniBatchKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
         self._require_enough_rows(x, weights)
         frame, random = Frame(x, weights), check_random_state(self.random_state)
         rows = frame.rows(fitting.scattered_order(frame, random.random()))
-        return frame.outward(self._start(random, frame, rows))
+        return frame.outward(self._start(random)(frame, rows))
 
-    def _start(self, random: np.random.RandomState, frame: Frame, rows: Rows) -> Array:
-        xp = frame.xp
-        if isinstance(self.init, str) and self.init == "random":
-            first = random.randint(len(rows.x) - self.n_clusters + 1)
-            return rows.x[first : first + self.n_clusters]
-        sample = slice(max(self.init_size or max(3 * self.n_clusters, 3072), self.n_clusters))
-        if isinstance(self.init, str):
-            x, weights = to_host(rows.x[sample]), to_host(rows.weights[sample])
-            chosen, _ = cluster.kmeans_plusplus(
-                x, self.n_clusters, sample_weight=weights / weights.max(), random_state=random
-            )
-            return xp.asarray(chosen)
-        centers = self.init
-        if callable(centers):
-            centers = centers(to_host(frame.outward(rows.x[sample])), self.n_clusters, random_state=random)
-        centers, shape = to_host(centers, "init").astype(np.float64), (self.n_clusters, rows.x.shape[1])
-        if centers.shape != shape:
-            raise ValueError(f"init has shape {centers.shape}, but n_clusters and the features of X make {shape}")
-        require_finite(centers, "init")
-        return frame.inward(xp.asarray(centers))
+    def _start(self, random: np.random.RandomState) -> fitting.Start:
+        return partial(first_centers, self.init, self.n_clusters, self.init_size, random)
 
     def _store(self, result: fitting.Clustering, x: Array, weights: Array | None) -> None:
         centers = result.centers.astype(x.dtype)
         self.cluster_centers_, self.counts_ = to_host(centers), to_host(result.masses)
         if self.compute_labels:
-            indices, distances = kernels.nearest(*_in_float32(x, centers), k=1)
-            self.labels_, self.inertia_ = to_host(indices[:, 0]), _inertia(distances, weights)
+            labels, self.inertia_ = assignment.labels_and_inertia(x, centers, weights)
+            self.labels_ = to_host(labels)
 
-    def _answer(self, X: Array, kernel: Callable[[Array, Array], Array]) -> Array:
+    def _answer(self, X: Array, compute: Callable[[Array, Array], Array]) -> Array:
         check_is_fitted(self)
-        with Caller(X) as caller:
-            x = float_matrix(self, X, reset=False)
-            device = device_for(x, self.device)
-            with device.current():
-                result = kernel(*_in_float32(device.put(x), device.put(self.cluster_centers_)))
-            return caller.give(caller.take(result, "result", dtype=result.dtype))
+        with on_device(self, X, reset=False) as x:
+            return in_kind_of(X, compute(x, namespace(x).asarray(self.cluster_centers_)))
 
     @property
     def _n_features_out(self) -> int:
@@ -215,32 +175,13 @@ class MiniBatchKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
         return tags
 
 
-def _checked_weights(sample_weight: Array | None, count: int, device: Device) -> Array | None:
+def _checked_weights(sample_weight: Array | None, x: Array) -> Array | None:
     if sample_weight is None:
         return None
     weights = to_host(sample_weight, "sample_weight").astype(np.float64)
-    if weights.shape not in [(), (count,)]:
-        raise ValueError(f"sample_weight has shape {weights.shape}, but X has {count} rows")
+    if weights.shape not in [(), (len(x),)]:
+        raise ValueError(f"sample_weight has shape {weights.shape}, but X has {len(x)} rows")
     require_finite(weights, "sample_weight")
     if weights.min() < 0 or weights.max() == 0:
         raise ValueError(f"sample_weight must not be negative or all zero: it is {weights.min()} to {weights.max()}")
-    return device.put(np.full(count, weights))
-
-
-def _in_float32(x: Array, centers: Array) -> tuple[Array, Array]:
-    """Centres float64 data before rounding it, which would otherwise lose what lies far from the origin."""
-    if x.dtype == centers.dtype == np.float32:
-        return x, centers
-    origin = centers.mean(axis=0, dtype=np.float64)
-    rows, _ = scaled_rows(x, namespace(x).arange(len(x)), origin, 1.0)
-    return rows, (centers - origin).astype(np.float32)
-
-
-def _inertia(distances: Array, weights: Array | None) -> float:
-    squared = distances.ravel().astype(np.float64) ** 2
-    return float((squared if weights is None else squared * weights).sum())
-
-
-def _blocks(count: int, width: int) -> list[slice]:
-    size = 1 + _VALUES_PER_BLOCK // width
-    return [slice(first, first + size) for first in range(0, count, size)]
+    return namespace(x).asarray(np.full(len(x), weights))

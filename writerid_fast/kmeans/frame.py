@@ -9,6 +9,11 @@ from ..kernels.runtime.arrays import Array, namespace, require_finite
 _ROWS_FOR_ORIGIN = 1024
 
 
+def unit_scale(reach: float) -> float:
+    """The power of two, exact to multiply by, that brings `reach` just under 1."""
+    return 2.0 ** -math.frexp(reach)[1]
+
+
 class Rows(NamedTuple):
     x: Array
     squared_norms: Array
@@ -28,7 +33,7 @@ class Frame:
             require_finite(x, "X")
         self.origin = x[:: 1 + len(x) // _ROWS_FOR_ORIGIN].mean(axis=0, dtype=xp.float64)
         reach = float(xp.maximum(high - self.origin, self.origin - low).max())
-        self.scale = 2.0 ** -math.frexp(reach)[1]
+        self.scale = unit_scale(reach)
         self.weight_scale = cluster.TOTAL_WEIGHT / (len(x) if weights is None else float(weights.sum()))
 
     def rows(self, indices: Array) -> Rows:

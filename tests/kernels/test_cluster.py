@@ -1,0 +1,83 @@
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from writerid_fast.kernels import cluster
+
+problems = st.tuples(st.integers(1, 70), st.sampled_from([1, 3, 31, 32, 33, 70]), st.integers(2, 9), st.integers(0, 99))
+
+
+def draw(rows, width, clusters, seed):
+    rng = np.random.default_rng(seed)
+    weights = rng.uniform(0.5, 2, rows)
+    x = rng.uniform(-1, 1, (rows, width)).astype(np.float32)
+    return x, weights * (cluster.TOTAL_WEIGHT / weights.sum()), rng.integers(0, clusters, rows)
+
+
+def exact_sums(x, weights, labels, clusters):
+    sums = np.zeros((clusters, x.shape[1] + 1), np.int64)
+    terms = np.column_stack([x * weights[:, None], weights]).astype(np.int64)
+    np.add.at(sums, labels[labels >= 0], terms[labels >= 0])
+    return sums
+
+
+@given(problems, st.sampled_from([np.float32, np.float64]))
+def test_scaled_rows_are_rounded_last(backend, problem, dtype):
+    x, _, rows = draw(*problem)
+    x, rows, origin = x.astype(dtype) + 1000, rows % len(x), np.full(x.shape[1], 1000.1)
+    scaled, norms = map(backend.get, cluster.scaled_rows(*map(backend.put, (x, rows, origin)), 0.5))
+    np.testing.assert_array_equal(scaled, ((x[rows] - origin) * 0.5).astype(np.float32))
+    np.testing.assert_allclose(norms, (scaled.astype(np.float64) ** 2).sum(axis=1), rtol=1e-12)
+
+
+@given(problems)
+def test_sums_are_exact_and_give_the_weighted_means(backend, problem):
+    (x, weights, labels), (_, width, clusters, _) = draw(*problem), problem
+    sums = backend.put(np.zeros((clusters, width + 1), np.int64))
+    cluster.add_rows(*map(backend.put, (x, weights, labels)), sums)
+    np.testing.assert_array_equal(backend.get(sums), exact_sums(x, weights, labels, clusters))
+
+    centers, masses = backend.put(np.full((clusters, width), 7, np.float32)), backend.put(np.ones(clusters))
+    cluster.update_means(sums, centers, masses)
+    np.testing.assert_allclose(backend.get(masses), np.bincount(labels, weights, clusters), rtol=1e-12)
+    for label, center in enumerate(backend.get(centers)):
+        own = labels == label
+        np.testing.assert_allclose(center, np.average(x[own], 0, weights[own]) if own.any() else 7, atol=1e-7)
+
+
+@given(problems)
+def test_reassign_picks_the_candidate_that_leaves_less_inertia(backend, problem):
+    (x, weights, labels), (_, width, clusters, _) = draw(*problem), problem
+    labels[::5] = -1
+    sums = exact_sums(x, weights, labels, clusters)
+    masses = sums[:, width].astype(np.float64)
+    distances = np.linalg.norm(x[:, None] - sums[:, :width] / masses.clip(1)[:, None], axis=2)
+    indices = np.ascontiguousarray(distances.argsort(axis=1)[:, :2])
+    distances = np.take_along_axis(distances, indices, 1).astype(np.float32)
+    moved, sums = backend.put(labels.copy()), backend.put(sums)
+    cluster.reassign(backend.put(x), backend.put(weights), moved, *map(backend.put, (indices, distances, masses)), sums)
+    moved = backend.get(moved)
+    np.testing.assert_array_equal(backend.get(sums), exact_sums(x, weights, moved, clusters))
+
+    def inertia_if_moved(row, label):
+        trial = np.where(np.arange(len(x)) == row, label, labels)
+        groups = (trial == group for group in set(trial) - {-1})
+        return sum(weights[own] @ ((x[own] - np.average(x[own], 0, weights[own])) ** 2).sum(axis=1) for own in groups)
+
+    for row in range(min(len(x), 12)):
+        if labels[row] < 0:
+            assert moved[row] == indices[row, 0]
+        else:
+            best = min(inertia_if_moved(row, label) for label in indices[row])
+            assert inertia_if_moved(row, moved[row]) <= best * (1 + 1e-6) + 1
+
+
+@given(problems)
+def test_bisect_cuts_towards_the_farthest_row(backend, problem):
+    (x, _, labels), (_, width, clusters, seed) = draw(*problem), problem
+    centers = np.random.default_rng([seed, 1]).uniform(-1, 1, (clusters, width)).astype(np.float32)
+    halves = backend.get(cluster.bisect(*map(backend.put, (x, labels, centers))))
+    for label in set(labels):
+        residuals = x[labels == label].astype(np.float64) - centers[label]
+        sides = residuals @ residuals[np.linalg.norm(residuals, axis=1).argmax()] > 0
+        np.testing.assert_array_equal(halves[labels == label], 2 * label + sides)
