@@ -11,15 +11,12 @@ from pathlib import Path
 
 import numpy as np
 
-from . import kernels
-from .encoding.steps import encode_vlad
 from .kernels.runtime import threads as kernel_threads
 from .kernels.runtime.arrays import Array, to_host
 from .kernels.runtime.devices import Device, resolve
-from .model import Model
+from .model import Model, page_vlad
 from .network.embedder import Embedder
 from .pages import Page, PageInputs, find_pages
-from .pages.writing import PATCH_SIZE, find_writing
 from .progress import Progress, silent
 from .recipes import Recipe, get_recipe
 from .streaming import map_pages
@@ -95,8 +92,7 @@ def fit_encoding(
     vlad = VLAD(recipe.n_clusters, recipe.n_codebooks, random_state=seed, device=str(device)).fit(descriptors)
     vectors = _encode(_whitening_pages(sample.pages, seed), embedder, device.put(vlad.codebooks_), device, progress)
     whitening = Whitening(recipe.n_components, recipe.epsilon, device=str(device)).fit(vectors)
-    fitted = (to_host(array) for array in (vlad.codebooks_, whitening.mean_, whitening.components_))
-    return Model(recipe, weights, *fitted, device=device)
+    return Model(recipe, weights, vlad.codebooks_, whitening.mean_, whitening.components_, device)
 
 
 @contextmanager
@@ -154,7 +150,7 @@ def _learn_network(
 def _embed(embedder: Embedder, patches: Array, device: Device, progress: Progress) -> Array:
     parts = []
     for start in range(0, len(patches), _PATCHES_PER_REPORT):
-        parts.append(embedder(patches[start : start + _PATCHES_PER_REPORT]))
+        parts.append(embedder(patches[start : start + _PATCHES_PER_REPORT], check=False))
         progress("Fitting the codebooks", start + len(parts[-1]), len(patches))
     return device.xp.concatenate(parts)
 
@@ -166,13 +162,8 @@ def _whitening_pages(pages: list[Page], seed: int) -> list[Page]:
 
 
 def _encode(pages: list[Page], embedder: Embedder, codebooks: Array, device: Device, progress: Progress) -> np.ndarray:
-    def m_vlad(page: Array) -> np.ndarray:
-        binary, keypoints = find_writing(page)
-        descriptors = embedder(kernels.crop_patches(binary, keypoints[:, :2], PATCH_SIZE))
-        return to_host(encode_vlad(descriptors, np.array([0, len(descriptors)]), codebooks))
-
     vectors = []
-    with closing(map_pages(m_vlad, pages, device)) as outcomes:
+    with closing(map_pages(lambda page: to_host(page_vlad(page, embedder, codebooks)), pages, device)) as outcomes:
         for done, outcome in enumerate(outcomes, start=1):
             if outcome.error is None:
                 vectors.append(outcome.value)

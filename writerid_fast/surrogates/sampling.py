@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .. import kernels
+from ..kernels.crop import crop_patches
 from ..kernels.runtime.arrays import Array
 from ..kernels.runtime.devices import Device
+from ..kernels.sift import sift_descriptors
 from ..pages import Page
 from ..pages.writing import PATCH_SIZE, find_writing
 from ..progress import Progress
@@ -35,7 +36,7 @@ def sample_pages(pages: list[Page], total: int, seed: int, device: Device, progr
     def draw(page: Array) -> tuple[Array, Array]:
         binary, keypoints = find_writing(page)
         keypoints = random_rows(keypoints, quota, seed, len(keypoints))
-        return kernels.crop_patches(binary, keypoints[:, :2], PATCH_SIZE), kernels.sift_descriptors(binary, keypoints)
+        return crop_patches(binary, keypoints[:, :2], PATCH_SIZE), sift_descriptors(binary, keypoints)
 
     patches = device.xp.empty((quota * len(pages), PATCH_SIZE, PATCH_SIZE), np.uint8)
     descriptors = device.xp.empty((len(patches), SIFT_LENGTH), np.float32)
