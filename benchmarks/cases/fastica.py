@@ -48,7 +48,10 @@ def characters(dtype: str) -> Problem:
         raise Unavailable("WRITERID_FAST_DATA holds no devanagari.npz")
     with np.load(path) as arrays:
         chosen = np.random.default_rng(0).permutation(arrays["train_images"])[:880]
-    return Problem((chosen.reshape(880, -1) / 255).astype(dtype), 88)
+    # scikit-learn multiplies each direction by the sign of its first entry, and so loses directions when the first
+    # pixel never varies. Starting at the middle pixel gives it a problem that it solves.
+    pixels = np.roll(chosen.reshape(880, -1), -(16 * 32 + 16), axis=1)
+    return Problem((pixels / 255).astype(dtype), 88)
 
 
 def photograph_patches() -> Problem:
@@ -124,6 +127,11 @@ def cases(device: str) -> Iterator[Case]:
         eigh = Contender("scikit-learn, eigh", partial(scikit_learn, whiten_solver="eigh"), warm_up=False)
         reference = Contender("scikit-learn", scikit_learn, target, warm_up=False)
         yield Case(shape, inputs, ours, agreement, reference, [eigh] if device == "cpu" else [])
+    # On the characters, rounding decides how many rounds a fit takes, so equal rounds are timed too.
+    equal = {"tol": 0.0}
+    reference = Contender("scikit-learn", partial(scikit_learn, **equal), 2, warm_up=False)
+    shape = "880 x 1,024, 88 components, float32, 200 rounds each"
+    yield Case(shape, partial(characters, "float32"), partial(ours, **equal), agreement, reference)
     if device != "cpu":
         return
     fine = {"tol": FINE_TOL, "max_iter": FINE_ROUNDS}
