@@ -31,6 +31,11 @@ def update_means(sums: Array, centers: Array, masses: Array) -> None:
     backend(sums, __name__).update_means(sums, centers, masses)
 
 
+def follow_means(sums: Array, momentum: float, centers: Array, masses: Array, leads: Array, targets: Array) -> None:
+    """`update_means`, then lead = momentum * (lead + the centre's step) and target = centre + lead."""
+    backend(sums, __name__).follow_means(sums, np.float32(momentum), centers, masses, leads, targets)
+
+
 def reassign(
     x: Array, weights: Array, labels: Array, indices: Array, distances: Array, masses: Array, sums: Array
 ) -> None:

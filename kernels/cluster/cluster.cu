@@ -43,14 +43,22 @@ __global__ void add_rows(const float* x, const double* weights, const Index* lab
   if (row < count) add_row(x + row * width, weights[row], width, sums, labels[row]);
 }
 
-__global__ void update_means(const Index* sums, Index clusters, int width, float* centers, double* masses) {
+// `leads` and `targets` may be null.
+__global__ void update_means(const Index* sums, float momentum, Index clusters, int width, float* centers,
+                             double* masses, float* leads, float* targets) {
   const Index cluster = own_row();
   if (cluster >= clusters) return;
   const Index* sum = sums + cluster * (width + 1);
   const double mass = sum[width];
   if (lane() == 0) masses[cluster] = mass;
-  if (mass <= 0) return;
-  for (int column = lane(); column < width; column += WARP) centers[cluster * width + column] = sum[column] / mass;
+  for (int column = lane(); column < width; column += WARP) {
+    const Index at = cluster * width + column;
+    const float before = centers[at], mean = mass > 0 ? float(sum[column] / mass) : before;
+    centers[at] = mean;
+    if (!leads) continue;
+    leads[at] = momentum * (leads[at] + (mean - before));
+    targets[at] = mean + leads[at];
+  }
 }
 
 __device__ inline double hartigan_cost(double distance, double mass, double weight, bool is_member) {

@@ -55,6 +55,15 @@ def update_means(sums: np.ndarray, centers: np.ndarray, masses: np.ndarray) -> N
                 centers[cluster, column] = sums[cluster, column] / mass
 
 
+def follow_means(
+    sums: np.ndarray, momentum: float, centers: np.ndarray, masses: np.ndarray, leads: np.ndarray, targets: np.ndarray
+) -> None:
+    before = centers.copy()
+    update_means(sums, centers, masses)
+    leads[:] = momentum * (leads + (centers - before))
+    np.add(centers, leads, out=targets)
+
+
 @inline
 def _cost(distance: float, mass: float, weight: float, is_member: bool) -> float:
     squared = np.float64(distance) ** 2

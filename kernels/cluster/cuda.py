@@ -11,7 +11,7 @@ _SOURCE = Path(__file__).with_name("cluster.cu")
 _ROWS_PER_BLOCK = 8
 
 
-def _for_each_row(name: str, matrix: Array, inputs: list[Array], outputs: list[Array]) -> None:
+def _for_each_row(name: str, matrix: Array, inputs: list[Array], outputs: list[Array | None]) -> None:
     """Every kernel takes its inputs, the shape of the matrix whose rows it owns, and its outputs."""
     rows, width = matrix.shape
     arguments = [*inputs, np.int64(rows), np.int32(width), *outputs]
@@ -28,7 +28,11 @@ def add_rows(x: Array, weights: Array, labels: Array, sums: Array) -> None:
 
 
 def update_means(sums: Array, centers: Array, masses: Array) -> None:
-    _for_each_row("update_means", centers, [sums], [centers, masses])
+    _for_each_row("update_means", centers, [sums, np.float32(0)], [centers, masses, None, None])
+
+
+def follow_means(sums: Array, momentum: float, centers: Array, masses: Array, leads: Array, targets: Array) -> None:
+    _for_each_row("update_means", centers, [sums, momentum], [centers, masses, leads, targets])
 
 
 def reassign(

@@ -46,6 +46,18 @@ def test_sums_are_exact_and_give_the_weighted_means(backend, problem):
 
 
 @given(problems)
+def test_targets_run_ahead_of_the_means(backend, problem):
+    (x, weights, labels), (_, width, clusters, seed) = draw(*problem), problem
+    sums = exact_sums(x, weights, labels, clusters)
+    before = np.random.default_rng(seed).uniform(-1, 1, (3, clusters, width)).astype(np.float32)
+    centers, leads, targets = backend.put(before.copy())
+    cluster.follow_means(backend.put(sums), 0.75, centers, backend.put(np.empty(clusters)), leads, targets)
+    means = np.where(sums[:, width:], sums[:, :width] / sums[:, width:].clip(1), before[0])
+    lead = 0.75 * (before[1] + means - before[0])
+    np.testing.assert_allclose([*map(backend.get, (centers, leads, targets))], [means, lead, means + lead], atol=1e-6)
+
+
+@given(problems)
 def test_reassign_picks_the_candidate_that_leaves_less_inertia(backend, problem):
     (x, weights, labels), (_, width, clusters, _) = draw(*problem), problem
     labels[::5] = -1

@@ -9,8 +9,6 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
-
 from ..kernels.nearest.search import search
 from ..kernels.runtime.arrays import Array
 from .frame import Frame, Rows
@@ -84,8 +82,7 @@ def scattered_order(frame: Frame, offset: float) -> Array:
     step = round(count * _GOLDEN_SECTION)
     while math.gcd(step, count) != 1:
         step += 1
-    first = int(offset * count)
-    order = frame.xp.arange(first, first + count * step, step, dtype=np.int64) % count
+    order = (frame.xp.arange(count) * step + int(offset * count)) % count
     return order if weighted is None else weighted[order]
 
 
@@ -95,21 +92,18 @@ def _converge(partition: Partition, rows: Rows, settings: Settings) -> tuple[flo
         return 0.0, partition, 1, 1
     size = settings.batch_size or math.ceil(len(rows.x) / _BATCHES_PER_EPOCH)
     batches = [slice(first, first + size) for first in range(0, len(rows.x), size)]
+    lag = _LOOK_AHEAD * len(batches)
     least_shift = settings.tol and settings.tol * float(rows.x.var(axis=0).mean())
-    inertia, idle_steps, lead = math.inf, 0, partition.xp.zeros_like(partition.centers)
+    inertia, idle_steps = math.inf, 0
     for epoch in range(1, settings.max_iter + 1):
         centers_before, inertia_before = partition.centers.copy(), inertia
-        if epoch == 1:
-            for batch in batches:
-                partition.improve(batch, partition.centers)
-        else:
-            lead = _run_epoch(partition, batches, lead)
+        for batch in batches:
+            partition.improve(batch, momentum=0 if epoch == 1 else lag / (lag + 1))
         split_and_merge(partition, settings.merge)
         inertia = partition.inertia()
         if settings.verbose:
-            print(
-                f"Epoch {epoch}: inertia is {inertia / (float(rows.squared_norms @ rows.weights) or 1):.6f} of the total"
-            )
+            total = float(rows.squared_norms @ rows.weights) or 1
+            print(f"Epoch {epoch}: the inertia is {inertia / total:.6f} of the total variance")
         improved = inertia < (1 - settings.min_improvement) * inertia_before
         idle_steps = 0 if improved else idle_steps + len(batches)
         if not improved and settings.max_no_improvement is not None and idle_steps >= settings.max_no_improvement:
@@ -117,14 +111,3 @@ def _converge(partition: Partition, rows: Rows, settings: Settings) -> tuple[flo
         if least_shift and ((partition.centers - centers_before) ** 2).sum() <= least_shift:
             break
     return inertia, partition, epoch, epoch * len(batches)
-
-
-def _run_epoch(partition: Partition, batches: list[slice], lead: Array) -> Array:
-    """Centres drift steadily, so rows go by where they will be: ahead by the `lead` they have on a moving average."""
-    lag = _LOOK_AHEAD * len(batches)
-    average = partition.centers - lead
-    for batch in batches:
-        lead = (partition.centers - average) * (lag / (lag + 1))
-        average = partition.centers - lead
-        partition.improve(batch, partition.centers + lead)
-    return lead

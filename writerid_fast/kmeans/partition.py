@@ -15,13 +15,18 @@ class Partition:
         self.labels = xp.full(len(self.x), -1, xp.int64)
         self.sums = xp.zeros((len(centers), centers.shape[1] + 1), xp.int64)
         self.masses = xp.zeros(len(centers), xp.float64)
+        self._leads, self._targets = xp.zeros_like(centers), centers.copy()
         self._sum_of_squares = (rows.squared_norms * rows.weights).sum()
 
-    def improve(self, batch: slice, targets: Array) -> None:
-        """Moves a batch's rows to their best clusters, judged by the distances to `targets`."""
+    def improve(self, batch: slice, momentum: float) -> None:
+        """Moves a batch's rows to their best clusters.
+
+        Centres drift steadily, so rows go by where they are heading: ahead by their recent steps, each of which counts
+        `momentum` times as much as the next.
+        """
         x, weights = self.x[batch], self.weights[batch]
-        cluster.reassign(x, weights, self.labels[batch], *search(x, targets, 2), self.masses, self.sums)
-        cluster.update_means(self.sums, self.centers, self.masses)
+        cluster.reassign(x, weights, self.labels[batch], *search(x, self._targets, 2), self.masses, self.sums)
+        cluster.follow_means(self.sums, momentum, self.centers, self.masses, self._leads, self._targets)
 
     def absorb(self, rows: Rows) -> None:
         """Adds further rows to their nearest clusters for good. Afterwards only the centres and masses hold."""
@@ -32,6 +37,7 @@ class Partition:
     def relabel(self, labels: Array) -> None:
         self.labels, self.sums = labels, self.sums_of(labels, len(self.centers))
         cluster.update_means(self.sums, self.centers, self.masses)
+        self._targets = self.centers + self._leads
 
     def sums_of(self, labels: Array, n_clusters: int) -> Array:
         sums = self.xp.zeros((n_clusters, self.sums.shape[1]), self.xp.int64)
