@@ -8,7 +8,7 @@ from ..runtime import cuda
 from ..runtime.arrays import Array, namespace
 
 SOURCE = Path(__file__).with_name("vlad.cu")
-WARPS = 4
+WARPS = 1
 MOST_CELLS = 8
 WARPS_PER_MULTIPROCESSOR = 128
 """Enough to fill the card about three times, which evens out unequal clusters."""

@@ -6,7 +6,7 @@
 #include "../runtime/ptx.cuh"
 
 constexpr unsigned ALL_LANES = 0xffffffffu;
-constexpr int WARPS = 4, LABELS_AT_ONCE = 8, ROWS_AT_ONCE = 8, QUEUE = 512, CELL_BITS = 3, MOST_CELLS = 1 << CELL_BITS;
+constexpr int WARPS = 1, LABELS_AT_ONCE = 8, ROWS_AT_ONCE = 16, QUEUE = 512, CELL_BITS = 3, MOST_CELLS = 1 << CELL_BITS;
 
 template <int EACH>
 struct alignas(4 * EACH) Values {
