@@ -38,7 +38,7 @@ def compiled(vectors: Any, device: str) -> Callable[[], Any]:
 
 def copy(vectors: Any, device: str) -> Callable[[], Any]:
     """Into new memory, as every other contender writes."""
-    return vectors.copy if device == "cuda" else lambda: copy_into(np.empty_like(vectors), vectors)
+    return tensor(vectors, device).clone if device == "cuda" else lambda: copy_into(np.empty_like(vectors), vectors)
 
 
 def agreement(vectors: Any, result: Any) -> str:
