@@ -11,13 +11,13 @@ import numpy as np
 
 from ..runtime import threads
 from ..runtime.jit import inline, kernel
-from ..runtime.simd import fma, load, maximum, splat, splat_at, store
+from ..runtime.simd import AVX512, fma, load, maximum, splat, splat_at, store
 from .layers import SIDE, WIDTHS, Layers
 from .winograd import POINTS, SPAN, TILE, VECTOR, transform_inputs, transform_outputs, transform_weights
 
 GROUP = 3  # patches; in the last stage they have ROWS tiles
 ROWS = 12
-PANEL = 6  # rows multiplied at once: 12 of AVX2's 16 registers
+PANEL = 12 if AVX512 else 6  # rows multiplied at once: 12 registers of sums
 FIRST, LAST = WIDTHS[0], WIDTHS[-1]
 
 Packed = tuple[np.ndarray, np.ndarray, int]
@@ -76,6 +76,18 @@ def _activate(value: Any, norm: np.ndarray, channel: int, width: int) -> Any:
     return maximum(splat(np.float32(0), VECTOR), normalized)
 
 
+@inline
+def _accumulate(sums: Any, rows: np.ndarray, at: int, step: int, weight: Any) -> Any:
+    return (
+        fma(splat_at(rows, at, VECTOR), weight, sums[0]),
+        fma(splat_at(rows, at + step, VECTOR), weight, sums[1]),
+        fma(splat_at(rows, at + 2 * step, VECTOR), weight, sums[2]),
+        fma(splat_at(rows, at + 3 * step, VECTOR), weight, sums[3]),
+        fma(splat_at(rows, at + 4 * step, VECTOR), weight, sums[4]),
+        fma(splat_at(rows, at + 5 * step, VECTOR), weight, sums[5]),
+    )
+
+
 @kernel
 def _multiply(rows: np.ndarray, weights: np.ndarray, points: int, depth: int, width: int, products: np.ndarray) -> None:
     """(ROWS, points, depth) times a depth x width matrix for each point, to (ROWS, points, width)."""
@@ -85,21 +97,17 @@ def _multiply(rows: np.ndarray, weights: np.ndarray, points: int, depth: int, wi
             panel = (point * width + channel) * depth
             for row in range(0, ROWS, PANEL):
                 at, to = row * step + point * depth, row * product_step + point * width + channel
-                s0 = s1 = s2 = s3 = s4 = s5 = splat(np.float32(0), VECTOR)
+                zero = splat(np.float32(0), VECTOR)
+                upper = lower = zero, zero, zero, zero, zero, zero
                 for k in range(depth):
                     weight = load(weights, panel + k * VECTOR, VECTOR)
-                    s0 = fma(splat_at(rows, at + k, VECTOR), weight, s0)
-                    s1 = fma(splat_at(rows, at + k + step, VECTOR), weight, s1)
-                    s2 = fma(splat_at(rows, at + k + 2 * step, VECTOR), weight, s2)
-                    s3 = fma(splat_at(rows, at + k + 3 * step, VECTOR), weight, s3)
-                    s4 = fma(splat_at(rows, at + k + 4 * step, VECTOR), weight, s4)
-                    s5 = fma(splat_at(rows, at + k + 5 * step, VECTOR), weight, s5)
-                store(products, to, s0)
-                store(products, to + product_step, s1)
-                store(products, to + 2 * product_step, s2)
-                store(products, to + 3 * product_step, s3)
-                store(products, to + 4 * product_step, s4)
-                store(products, to + 5 * product_step, s5)
+                    upper = _accumulate(upper, rows, at + k, step, weight)
+                    if PANEL > 6:
+                        lower = _accumulate(lower, rows, at + k + 6 * step, step, weight)
+                for i in range(6):
+                    store(products, to + i * product_step, upper[i])
+                    if PANEL > 6:
+                        store(products, to + (6 + i) * product_step, lower[i])
 
 
 @kernel
@@ -144,14 +152,6 @@ def _downsample(
                 store(target, to + channel, value if taps == 1 else _activate(value, norm, channel, width))
 
 
-@inline
-def _add_to_skip(value: Any, skip: np.ndarray, at: int) -> Any:
-    if len(skip):
-        value += load(skip, at, VECTOR)
-        store(skip, at, value)
-    return value
-
-
 @kernel
 def _convolve(
     source: np.ndarray,
@@ -186,8 +186,11 @@ def _convolve(
                 for y in range(TILE):
                     line = transform_outputs(halfway, y * SPAN * VECTOR, VECTOR)
                     for x in range(TILE):
-                        to = corner + y * pitch + x * width + channel
-                        store(target, to, _activate(_add_to_skip(line[x], skip, to), norm, channel, width))
+                        value, to = line[x], corner + y * pitch + x * width + channel
+                        if len(skip):
+                            value += load(skip, to, VECTOR)
+                            store(skip, to, value)
+                        store(target, to, _activate(value, norm, channel, width))
 
 
 @inline

@@ -12,7 +12,7 @@ from .layers import WIDTHS, Layers
 SOURCE = Path(__file__).with_name("resnet.cu")
 THREADS = 128
 GROUP = 4  # patches in a block of the last stage
-PATCHES_PER_MULTIPROCESSOR = 48  # in one launch: whole waves of three blocks in every stage
+PATCHES_PER_MULTIPROCESSOR = 48  # in one launch: whole waves of blocks in every stage
 HANDOVER_HALVES = (16 * 16 * 32, 8 * 8 * 64)  # in a patch's feature maps, in the second and third stage
 
 Stage = tuple[Array, Array, np.int32]

@@ -227,6 +227,7 @@ __device__ __forceinline__ void pool(const T& tile, const Parameters& next, floa
   }
 }
 
+// Three blocks fit a multiprocessor here; the later stages would spill registers with more than two.
 // Blocks past `count` repeat the last patch, to fill the later stages' groups of four.
 __global__ void __launch_bounds__(THREADS, 3)
     first_stage(const uint4* weights, const uint2* norms, int blocks, const unsigned char* patches, int count,
@@ -240,7 +241,7 @@ __global__ void __launch_bounds__(THREADS, 3)
   hand_over(skip, maps, next, skips_out, hiddens_out);
 }
 
-__global__ void __launch_bounds__(THREADS, 3)
+__global__ void __launch_bounds__(THREADS, 2)
     second_stage(const uint4* weights, const uint2* norms, int blocks, const uint4* skips, const uint4* hiddens,
                  uint4* skips_out, uint4* hiddens_out) {
   __shared__ Maps<32, 16> maps;
@@ -252,7 +253,7 @@ __global__ void __launch_bounds__(THREADS, 3)
   hand_over(skip, maps, next, skips_out, hiddens_out);
 }
 
-__global__ void __launch_bounds__(THREADS, 3)
+__global__ void __launch_bounds__(THREADS, 2)
     third_stage(const uint4* weights, const uint2* norms, int blocks, const uint4* skips, const uint4* hiddens,
                 float2* descriptors, int count) {
   __shared__ Maps<64, 8> maps;

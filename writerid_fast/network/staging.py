@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from functools import cache
 from importlib import import_module
 from queue import LifoQueue
+from threading import Semaphore
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,16 @@ import numpy as np
 from ..kernels.runtime.arrays import Array
 from ..kernels.runtime.devices import Device
 
-STREAMS = 4
+STREAMS = 6
 """Chunks in flight on a GPU, each from its own thread."""
+
+# Chunks that all compute together also finish together, and leave the GPU idle while they are all copied.
+_COMPUTING = 2
+
+
+@cache
+def _turns(device: Device) -> Semaphore:
+    return Semaphore(_COMPUTING)
 
 
 @cache
@@ -45,5 +54,6 @@ def through_device(function: Callable[[Array], Array], inputs: np.ndarray, devic
         staged[...] = inputs
         uploaded = device.xp.empty(inputs.shape, inputs.dtype)
         uploaded.set(staged)
-        result = function(uploaded)
+        with _turns(device):
+            result = function(uploaded)
         return result.get(out=pinned(result.shape, result.dtype))
