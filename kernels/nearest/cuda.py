@@ -12,10 +12,11 @@ SPAN = 32
 SEARCH_WARPS = 4
 PLAIN_THREADS = 256
 UNSETTLED = -1
-STRIPS_BY_SPANS = {1: 4, 2: 4, 3: 2, 4: 2, 5: 1, 6: 1, 7: 1, 8: 1}
+STRIPS_BY_SPANS = {1: 4, 2: 4, 3: 2, 4: 2, 5: 2, 6: 2, 7: 1, 8: 1}
 """Tiles of 16 points whose fragments a warp holds in registers. Wider points are read from memory."""
 SPILLED_STRIPS = 4
 GROUP = 8
+GROUPED_STRIPS = 2
 MOST_CENTERS_UNGROUPED = 512
 
 
@@ -49,9 +50,9 @@ def _search_by_bounds(problem: tuple[Array, ...], result_type: str, indices: Arr
     xp = namespace(points)
     spans = cuda.blocks_for(dims, SPAN)
     resident = spans in STRIPS_BY_SPANS
-    strips = STRIPS_BY_SPANS.get(spans, SPILLED_STRIPS)
     # Groups save comparisons and cost measurements, which pays for many narrow centres only.
     group = GROUP if spans <= 2 and clusters > MOST_CENTERS_UNGROUPED * spans else 1
+    strips = GROUPED_STRIPS if group > 1 else STRIPS_BY_SPANS.get(spans, SPILLED_STRIPS)
     tiles_a_round = 4 if not resident else max(1, group // 2)
     tiles = tiles_a_round * cuda.blocks_for(clusters, 8 * tiles_a_round)
     # Rounding both factors to half precision moves a squared distance by at most 2^-10 (|x|^2 + |c|^2).

@@ -183,7 +183,7 @@ constexpr int SEARCH_WARPS = 4, MOST_RESIDENT_DIMS = 256;
 // STRIPS: tiles of 16 points a warp. Their fragments stay in registers if they fit, and else in `spill`.
 // GROUP: centres under one bound. `distances` may be null. `fragments` and `norms` have a round of padding at the end.
 template <int DIMS, int STRIPS, int GROUP, int NEAREST, typename Index>
-__global__ void __launch_bounds__(32 * SEARCH_WARPS, 3)
+__global__ void __launch_bounds__(32 * SEARCH_WARPS, DIMS <= 64 ? 4 : 3)
 search(const float* __restrict__ points, long long count, const float* __restrict__ books, int book_count, int clusters,
        int tiles, float slack, const float* __restrict__ origin, Status* status, const uint4* __restrict__ fragments,
        const float* __restrict__ norms, uint4* spill, Index* indices, float* distances) {
@@ -251,7 +251,7 @@ search(const float* __restrict__ points, long long count, const float* __restric
 #pragma unroll
       for (int span = 0; span < AHEAD; span++) b[span][t] = fragment[(t * SPANS + span) * 32];
     }
-#pragma unroll 1
+#pragma unroll(RESIDENT ? 2 : 1)
     for (int tile = 0; tile < tiles; tile += TILES, fragment += TILES * SPANS * 32, norm += 4 * TILES) {
       float sums[STRIPS][TILES][4];
 #pragma unroll

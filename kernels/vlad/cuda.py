@@ -8,7 +8,6 @@ from ..runtime import cuda
 from ..runtime.arrays import Array, namespace
 
 SOURCE = Path(__file__).with_name("vlad.cu")
-WARPS = 1
 MOST_CELLS = 8
 WARPS_PER_MULTIPROCESSOR = 128
 """Enough to fill the card about three times, which evens out unequal clusters."""
@@ -22,13 +21,13 @@ def sum_residuals(descriptors: Array, bounds: Array, codebooks: Array, labels: A
     # More clusters a warp mean fewer passes over the labels, but also fewer warps.
     cells = max(1, min(MOST_CELLS, pages * books * clusters // (WARPS_PER_MULTIPROCESSOR * cuda.multiprocessors())))
     tasks = pages * books * cuda.blocks_for(clusters, cells)
-    pages_in = (descriptors, np.int64(len(descriptors)), bounds, np.int64(pages))
+    pages_in = (descriptors, np.int64(len(descriptors)), bounds)
     shape = (np.int32(books), np.int32(clusters), np.int32(dims), np.int32(cells))
     cuda.launch(
         SOURCE,
         f"sum_residuals<{each}>",
-        (cuda.blocks_for(tasks, WARPS), cuda.blocks_for(dims, each * cuda.WARP)),
-        cuda.WARP * WARPS,
+        (tasks, cuda.blocks_for(dims, each * cuda.WARP)),
+        cuda.WARP,
         (*pages_in, codebooks, *shape, labels, np.int64(most_rows), sums),
     )
     return sums

@@ -1,12 +1,11 @@
 // Residual sums from labels, in row order and with no atomics, so that the bits never vary.
 //
-// A warp owns 32 * EACH dimensions of `cells` clusters of one page and codebook, and keeps their sums in its own
-// shared memory. It reads the page's labels, queues the rows that fall in its clusters, and then fetches queued rows
-// several at a time, so that their latencies overlap. Neighbouring warps share a page, which therefore stays in cache.
-#include "../runtime/ptx.cuh"
-
+// A block is one warp. It owns 32 * EACH dimensions of `cells` clusters of one page and codebook, and keeps their sums
+// in shared memory. It reads the page's labels, queues the rows that fall in its clusters, and then fetches queued rows
+// many at a time, so that their latencies overlap. Neighbouring blocks share a page, which therefore stays in cache.
 constexpr unsigned ALL_LANES = 0xffffffffu;
-constexpr int WARPS = 1, LABELS_AT_ONCE = 8, ROWS_AT_ONCE = 16, QUEUE = 512, CELL_BITS = 3, MOST_CELLS = 1 << CELL_BITS;
+constexpr int LABELS_AT_ONCE = 8, ROWS_AT_ONCE = 16, QUEUE = 384, MOST_CELLS = 8;
+constexpr int CELL_BITS = 4, SPARE_CELL = MOST_CELLS;  // takes the rows that pad the queue, so that no load is in doubt
 
 template <int EACH>
 struct alignas(4 * EACH) Values {
@@ -14,25 +13,23 @@ struct alignas(4 * EACH) Values {
 };
 
 template <int EACH>
-__global__ void __launch_bounds__(32 * WARPS)
+__global__ void __launch_bounds__(32, 20)  // registers enough to keep all the fetches in flight
 sum_residuals(const float* __restrict__ descriptors, long long count, const long long* __restrict__ bounds,
-              long long pages, const float* __restrict__ books, int book_count, int clusters, int dims, int cells,
+              const float* __restrict__ books, int book_count, int clusters, int dims, int cells,
               const int* __restrict__ labels, long long most_rows, float* sums) {
   using Lane = Values<EACH>;
-  __shared__ unsigned queues[WARPS][QUEUE];
-  __shared__ Lane all_sums[WARPS][MOST_CELLS][32], all_centers[WARPS][MOST_CELLS][32];
-  const int lane = threadIdx.x & 31, warp = threadIdx.x / 32, parts = (clusters + cells - 1) / cells;
-  const long long task = static_cast<long long>(blockIdx.x) * WARPS + warp, page = task / (parts * book_count);
-  if (page >= pages) return;
-  const int within_page = task - page * parts * book_count, book = within_page / parts;
+  __shared__ __align__(16) unsigned queue[QUEUE + ROWS_AT_ONCE];
+  __shared__ Lane cell_sums[MOST_CELLS + 1][32], cell_centers[MOST_CELLS + 1][32];
+  const unsigned lane = threadIdx.x, parts = (clusters + cells - 1) / cells;
+  const int page = blockIdx.x / (parts * book_count), within_page = blockIdx.x % (parts * book_count);
+  const int book = within_page / parts;
   const int first_cluster = within_page % parts * cells, mine = min(cells, clusters - first_cluster);
   const int wanted_dim = (blockIdx.y * 32 + lane) * EACH, dim = min(wanted_dim, dims - EACH);
   const size_t cluster_at = (size_t(book) * clusters + first_cluster) * dims + dim;
-  unsigned* queue = queues[warp];
 
   for (int cell = 0; cell < mine; cell++) {
-    all_sums[warp][cell][lane] = Lane{};
-    all_centers[warp][cell][lane] = *reinterpret_cast<const Lane*>(books + cluster_at + size_t(cell) * dims);
+    cell_sums[cell][lane] = Lane{};
+    cell_centers[cell][lane] = *reinterpret_cast<const Lane*>(books + cluster_at + size_t(cell) * dims);
   }
   const long long start = bounds[page], length = bounds[page + 1] - start;
   const int rows = length > most_rows ? 0 : length;
@@ -56,23 +53,24 @@ sum_residuals(const float* __restrict__ descriptors, long long count, const long
     }
     if (queued <= QUEUE - 32 * LABELS_AT_ONCE && first < rows) continue;
 
+    if (lane < ROWS_AT_ONCE) queue[queued + lane] = unsigned(rows - 1) << CELL_BITS | SPARE_CELL;
     __syncwarp();
     for (int next = 0; next < queued; next += ROWS_AT_ONCE) {
       unsigned entries[ROWS_AT_ONCE];
       Lane values[ROWS_AT_ONCE];
 #pragma unroll
       for (int i = 0; i < ROWS_AT_ONCE; i++) {
-        entries[i] = queue[min(next + i, queued - 1)];
-        values[i] = *reinterpret_cast<const Lane*>(descriptors + size_t(entries[i] >> CELL_BITS) * dims);
+        entries[i] = queue[next + i];
+        values[i] = *reinterpret_cast<const Lane*>(descriptors + size_t(entries[i] >> CELL_BITS) * unsigned(dims));
       }
 #pragma unroll
       for (int i = 0; i < ROWS_AT_ONCE; i++) {
-        if (next + i >= queued) break;
-        const Lane center = all_centers[warp][entries[i] % MOST_CELLS][lane];
-        Lane sum = all_sums[warp][entries[i] % MOST_CELLS][lane];
+        const int target = entries[i] % (1 << CELL_BITS);
+        const Lane center = cell_centers[target][lane];
+        Lane sum = cell_sums[target][lane];
 #pragma unroll
         for (int j = 0; j < EACH; j++) sum.at[j] += values[i].at[j] - center.at[j];
-        all_sums[warp][entries[i] % MOST_CELLS][lane] = sum;
+        cell_sums[target][lane] = sum;
       }
     }
     __syncwarp();
@@ -80,5 +78,5 @@ sum_residuals(const float* __restrict__ descriptors, long long count, const long
   }
   if (wanted_dim >= dims) return;
   sums += size_t(page) * book_count * clusters * dims + cluster_at;
-  for (int cell = 0; cell < mine; cell++) *reinterpret_cast<Lane*>(sums + size_t(cell) * dims) = all_sums[warp][cell][lane];
+  for (int cell = 0; cell < mine; cell++) *reinterpret_cast<Lane*>(sums + size_t(cell) * dims) = cell_sums[cell][lane];
 }
