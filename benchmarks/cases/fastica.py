@@ -11,9 +11,9 @@ import numpy as np
 
 from ..harness import Case, Contender, Unavailable, put
 
-# FastICA's tolerance is half a squared angle, and Picard's a gradient. These two stop at about the same gradient.
+# FastICA's tolerance is half a squared angle, and Picard's a gradient. With these two, Picard is held to no finer a one.
 FINE_TOL = 1e-10
-PICARD_TOL = 1e-6
+PICARD_TOL = 5e-6
 FINE_ROUNDS = 2_000
 
 
