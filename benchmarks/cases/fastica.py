@@ -54,14 +54,12 @@ def characters(dtype: str) -> Problem:
     return Problem((pixels / 255).astype(dtype), 88)
 
 
-def photograph_patches() -> Problem:
+def photograph_patches(count: int) -> Problem:
     """Data that no mixture of independent sources fits, which is what Picard was made for."""
     from sklearn.datasets import load_sample_image
     from sklearn.feature_extraction.image import extract_patches_2d
 
-    patches = extract_patches_2d(
-        load_sample_image("china.jpg").mean(axis=2), (8, 8), max_patches=20_000, random_state=0
-    )
+    patches = extract_patches_2d(load_sample_image("china.jpg").mean(axis=2), (8, 8), max_patches=count, random_state=0)
     return Problem(patches.reshape(len(patches), -1), 32)
 
 
@@ -128,16 +126,16 @@ def cases(device: str) -> Iterator[Case]:
         reference = Contender("scikit-learn", scikit_learn, target, warm_up=False)
         yield Case(shape, inputs, ours, agreement, reference, [eigh] if device == "cpu" else [])
     # On the characters, rounding decides how many rounds a fit takes, so equal rounds are timed too.
-    equal = {"tol": 0.0}
+    equal: dict[str, Any] = {"tol": 0.0}
     reference = Contender("scikit-learn", partial(scikit_learn, **equal), 2, warm_up=False)
     shape = "880 x 1,024, 88 components, float32, 200 rounds each"
     yield Case(shape, partial(characters, "float32"), partial(ours, **equal), agreement, reference)
     if device != "cpu":
         return
-    fine = {"tol": FINE_TOL, "max_iter": FINE_ROUNDS}
+    fine: dict[str, Any] = {"tol": FINE_TOL, "max_iter": FINE_ROUNDS}
     for shape, make in [
         ("200,000 x 64", partial(mixture, 200_000, 64, "float64")),
-        ("20,000 photograph patches, 32 components", photograph_patches),
+        ("20,000 photograph patches, 32 components", partial(photograph_patches, 20_000)),
     ]:
         reference = Contender("scikit-learn", partial(scikit_learn, **fine), warm_up=False)
         peer = Contender("python-picard", picard_o, warm_up=False)
