@@ -82,7 +82,7 @@ shards.PART_PATCHES, count = 10, itertools.count(1)
 os.fsync = lambda file: next(count) == {writes} and os.kill(os.getpid(), signal.SIGKILL)
 shards.embed_files(RowSums(), [{str(source)!r}], {str(tmp_path / "out")!r})
 """
-    assert subprocess.run([sys.executable, "-c", script], cwd=request.config.rootpath).returncode == -signal.SIGKILL
+    assert subprocess.call([sys.executable, "-c", script], cwd=request.config.rootpath) == -signal.SIGKILL
     assert not list((tmp_path / "out").glob("*.npy"))
     model = RowSums()
     [output] = embed_files(model, [source], tmp_path / "out")

@@ -20,7 +20,7 @@ RECIPE = Recipe(
     n_samples=20_000,
     n_classes=100,
     depth=8,
-    schedule=Schedule(learning_rate=0.2, batch_size=128, max_patches=30_000, validation_patches=500),
+    schedule=Schedule(learning_rate=0.2, batch_size=128, max_patches=16_000, validation_patches=500),
     n_codebooks=2,
     n_clusters=32,
 )

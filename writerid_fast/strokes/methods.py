@@ -9,7 +9,7 @@ from sklearn.decomposition import NMF, PCA, TruncatedSVD
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import FunctionTransformer
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.svm import SVC
 
 from ..ica import FastICA
@@ -81,7 +81,8 @@ METHODS: dict[str, Callable[[int, int], Recognizer]] = {
     "ICA + SVM": lambda count, seed: _on_rows(ica(count, seed), SVC(C=10)),
     "Eigen + SVM": lambda count, seed: _on_rows(eigen(count, seed), SVC(C=10)),
     "Neural network": lambda count, seed: _on_rows(
-        MLPClassifier((count,), alpha=0.1, learning_rate_init=0.01, max_iter=100, tol=1e-3, random_state=seed)
+        StandardScaler(with_std=False),
+        MLPClassifier((count,), alpha=0.1, learning_rate_init=0.003, tol=1e-3, random_state=seed),
     ),
     "HMM": lambda count, seed: HiddenMarkovClassifier(count),
 }

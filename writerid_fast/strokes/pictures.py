@@ -65,4 +65,4 @@ def _sheet(images: np.ndarray) -> np.ndarray:
     rows = math.ceil(len(images) / SHEET_COLUMNS)
     gaps = ((0, rows * SHEET_COLUMNS - len(images)), (1, 1), (1, 1))
     tiles = np.pad(images / np.where(peaks > 0, peaks, 1), gaps, constant_values=np.nan)
-    return np.vstack([np.hstack(row) for row in np.split(tiles, rows)])
+    return np.block([list(row) for row in np.split(tiles, rows)])
