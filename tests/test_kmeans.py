@@ -63,6 +63,15 @@ def test_finds_every_separated_blob(backend, clusters, seed):
     assert adjusted_rand_score(truth, fitted(backend, x, clusters, random_state=seed).labels_) == 1
 
 
+@pytest.mark.parametrize(("clusters", "width", "spread"), [(10, 2, 0.1), (50, 30, 1)])
+def test_no_start_ends_worse_than_the_true_blobs(clusters, width, spread):
+    for seed in range(60):
+        x, _ = make_blobs([50] * clusters, width, cluster_std=spread, shuffle=False, random_state=seed)
+        true_inertia = 50 * x.reshape(clusters, 50, width).var(axis=1).sum()
+        model = MiniBatchKMeans(clusters, random_state=seed, device="cpu")
+        assert model.fit(np.random.default_rng(seed).permutation(x)).inertia_ < 1.05 * true_inertia
+
+
 @on_devices
 def test_finds_small_far_blobs_beside_a_large_one(backend, rng):
     sizes = [5000, *[5] * 9]

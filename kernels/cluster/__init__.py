@@ -43,6 +43,7 @@ def reassign(
 
     By Hartigan's rule, a row of weight w at distance d from a cluster of mass m costs d² m / (m + w) to add and
     saves d² m / (m - w) when taken out. A row labelled -1, which is in no cluster yet, joins the nearest.
+    An empty cluster is no second choice: being free, it would draw rows from far apart at once.
     """
     backend(x, __name__).reassign(x, weights, labels, indices, distances, masses, sums)
 

@@ -74,7 +74,7 @@ __global__ void reassign(const float* x, const double* weights, Index* labels, c
   const Index from = labels[row], first = indices[2 * row], second = indices[2 * row + 1];
   const double first_cost = hartigan_cost(distances[2 * row], masses[first], weight, first == from);
   const double second_cost = hartigan_cost(distances[2 * row + 1], masses[second], weight, second == from);
-  const Index to = from >= 0 && second_cost < first_cost ? second : first;
+  const Index to = from >= 0 && masses[second] > 0 && second_cost < first_cost ? second : first;
   if (to == from) return;
   __syncwarp();  // every lane has read the old label
   if (lane() == 0) labels[row] = to;

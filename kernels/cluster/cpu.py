@@ -86,7 +86,7 @@ def reassign(
         weight, old, first, second = weights[row], labels[row], indices[row, 0], indices[row, 1]
         first_cost = _cost(distances[row, 0], masses[first], weight, first == old)
         second_cost = _cost(distances[row, 1], masses[second], weight, second == old)
-        new = second if old >= 0 and second_cost < first_cost else first
+        new = second if old >= 0 and masses[second] > 0 and second_cost < first_cost else first
         if new != old:
             labels[row] = new
             _add_row(x, row, weight, sums, new)

@@ -77,7 +77,7 @@ def test_reassign_picks_the_candidate_that_leaves_less_inertia(backend, problem)
         return sum(weights[own] @ ((x[own] - np.average(x[own], 0, weights[own])) ** 2).sum(axis=1) for own in groups)
 
     for row in range(min(len(x), 12)):
-        if labels[row] < 0:
+        if labels[row] < 0 or not masses[indices[row, 1]]:
             assert moved[row] == indices[row, 0]
         else:
             best = min(inertia_if_moved(row, label) for label in indices[row])

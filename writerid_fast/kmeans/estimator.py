@@ -57,7 +57,7 @@ class MiniBatchKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
         init_size: int | None = None,
         n_init: int | str = "auto",
         reassignment_ratio: float = 0.01,
-        min_improvement: float = 0.003,
+        min_improvement: float = 0.005,
         device: str | Device = "auto",
     ) -> None:
         self.n_clusters = n_clusters

@@ -18,6 +18,7 @@ from .split_merge import split_and_merge
 _BATCHES_PER_EPOCH = 10
 _WORKING_ROWS_PER_CLUSTER = 128
 _FEWEST_WORKING_ROWS = 2**15
+_VALUES_PER_BATCH = 2**23
 _LOOK_AHEAD = 0.4  # in epochs; from about 0.8 the centres oscillate
 _GOLDEN_SECTION = (math.sqrt(5) - 1) / 2
 
@@ -54,9 +55,11 @@ def fit(frame: Frame, n_clusters: int, starts: Iterable[Start], settings: Settin
     rows = frame.rows(order[:size])
     runs = (_converge(Partition(rows, start(frame, rows)), rows, settings) for start in starts)
     _, partition, epochs, steps = min(runs, key=lambda run: run[0])
-    for first in range(size, len(order), size):
-        partition.absorb(frame.rows(order[first : first + size]))
-        steps += 1
+    done, largest_batch = size, max(size, _VALUES_PER_BATCH // rows.x.shape[1])
+    while done < len(order):
+        batch = order[done : done + min(done, largest_batch)]  # centres that hold more rows move more slowly
+        partition.absorb(frame.rows(batch))
+        done, steps = done + len(batch), steps + 1
     return Clustering(frame.outward(partition.centers), partition.masses / frame.weight_scale, epochs, steps)
 
 
@@ -104,6 +107,9 @@ def _converge(partition: Partition, rows: Rows, settings: Settings) -> tuple[flo
         if settings.verbose:
             total = float(rows.squared_norms @ rows.weights) or 1
             print(f"Epoch {epoch}: the inertia is {inertia / total:.6f} of the total variance")
+        if lag and inertia > inertia_before:  # the look-ahead overshot, as it can between groups far apart
+            lag = 0
+            continue
         improved = inertia < (1 - settings.min_improvement) * inertia_before
         idle_steps = 0 if improved else idle_steps + len(batches)
         if not improved and settings.max_no_improvement is not None and idle_steps >= settings.max_no_improvement:

@@ -37,7 +37,7 @@ class Partition:
     def relabel(self, labels: Array) -> None:
         self.labels, self.sums = labels, self.sums_of(labels, len(self.centers))
         cluster.update_means(self.sums, self.centers, self.masses)
-        self._targets = self.centers + self._leads
+        self._leads, self._targets = self.xp.zeros_like(self.centers), self.centers.copy()
 
     def sums_of(self, labels: Array, n_clusters: int) -> Array:
         sums = self.xp.zeros((n_clusters, self.sums.shape[1]), self.xp.int64)
