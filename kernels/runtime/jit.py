@@ -10,11 +10,12 @@ import numba
 
 # No "nnan" or "ninf", which break minima and checks for NaN, and no "reassoc": sums keep their written order.
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "nsz"}}
+_SHARED_SOURCES = ("jit.py", "simd.py", "product.py")
 
 
 @cache
 def _sources_digest(folder: Path) -> str:
-    sources = [*sorted(folder.glob("*.py")), Path(__file__), Path(__file__).with_name("simd.py")]
+    sources = [*sorted(folder.glob("*.py")), *(Path(__file__).with_name(name) for name in _SHARED_SOURCES)]
     return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()
 
 
@@ -25,7 +26,7 @@ def kernel(function: Callable[..., Any]) -> Any:
         compiled.enable_caching()
     except RuntimeError:  # no folder is writable: compile in each process
         return compiled
-    # Numba watches only the function's own file, and would miss an edit to a helper beside it or in simd.py.
+    # Numba watches only the function's own file, and would miss an edit to a helper beside it or in this folder.
     compiled._cache._cache_file._source_stamp = _sources_digest(Path(function.__code__.co_filename).parent)
     return compiled
 

@@ -13,8 +13,8 @@ struct alignas(4 * EACH) Values {
 };
 
 template <int EACH>
-__global__ void __launch_bounds__(32, 20)  // registers enough to keep all the fetches in flight
-sum_residuals(const float* __restrict__ descriptors, long long count, const long long* __restrict__ bounds,
+__global__ void __launch_bounds__(32)
+sum_residuals(const float* descriptors, long long count, const long long* __restrict__ bounds,
               const float* __restrict__ books, int book_count, int clusters, int dims, int cells,
               const int* __restrict__ labels, long long most_rows, float* sums) {
   using Lane = Values<EACH>;
@@ -63,6 +63,7 @@ sum_residuals(const float* __restrict__ descriptors, long long count, const long
         entries[i] = queue[next + i];
         values[i] = *reinterpret_cast<const Lane*>(descriptors + size_t(entries[i] >> CELL_BITS) * unsigned(dims));
       }
+      __syncthreads();  // or the compiler puts each fetch off until its row is added
 #pragma unroll
       for (int i = 0; i < ROWS_AT_ONCE; i++) {
         const int target = entries[i] % (1 << CELL_BITS);
