@@ -201,6 +201,9 @@ def test_dark_paper_and_blots_are_accepted(embedder, patches):
     embedder(patches // 3 + 10)
     embedder(255 - patches[:1])
     embedder(255 - patches, check=False)
+    heavy_strokes = 255 - patches
+    heavy_strokes[:, :, 12:20] = 0
+    embedder(heavy_strokes)
 
 
 @pytest.mark.parametrize(

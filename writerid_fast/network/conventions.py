@@ -39,9 +39,11 @@ def require_dark_on_white(patches: Array) -> None:
             f"patches must hold {CONVENTION}, but these run from 0 to 1: "
             "multiply them by 255, or pass 255 * (1 - mask) if 1 marks the ink"
         )
-    # Paper is most of a page. The margin shrinks with the evidence, since one patch may lie on a blot.
-    dark = np.count_nonzero(sample < sample.mean(dtype=np.float32)) / sample.size
-    if dark > 0.55 + 0.45 / np.sqrt(len(sample)):
+    # Paper is most of a page; the margin shrinks with the evidence, since one patch may lie on a blot. Patches of
+    # heavy writing are mostly dark too, but darker still at the keypoint in their middle.
+    is_dark = sample < sample.mean(dtype=np.float32)
+    dark, middle = np.count_nonzero(is_dark) / is_dark.size, slice(SIDE // 2 - 2, SIDE // 2 + 2)
+    if dark > 0.55 + 0.45 / np.sqrt(len(sample)) and is_dark[:, middle, middle].mean() < dark + 0.05:
         raise ValueError(
             f"patches must be black on white, {CONVENTION}, but these look white on black "
             f"({dark:.0%} of their pixels are dark): pass 255 - patches"
