@@ -10,15 +10,17 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ..kernels.nearest.search import search
-from ..kernels.runtime.arrays import Array
+from ..kernels.runtime.arrays import Array, uses_cuda
 from .frame import Frame, Rows
 from .partition import Partition
 from .split_merge import split_and_merge
 
-_BATCHES_PER_EPOCH = 10
+# On a GPU a step costs about as much to launch as to run, so steps there are fewer and larger.
+_BATCHES_PER_EPOCH = {"cpu": 10, "cuda": 5}
+_FEWEST_WORKING_ROWS = {"cpu": 2**15, "cuda": 2**18}
 _WORKING_ROWS_PER_CLUSTER = 128
-_FEWEST_WORKING_ROWS = 2**15
 _VALUES_PER_BATCH = 2**23
+_FEWEST_STEPS_COUNTED = 10  # for an epoch, so that one idle epoch of large batches ends a default fit
 _LOOK_AHEAD = 0.4  # in epochs; from about 0.8 the centres oscillate
 _GOLDEN_SECTION = (math.sqrt(5) - 1) / 2
 
@@ -50,7 +52,7 @@ Start = Callable[[Frame, Rows], Array]
 def fit(frame: Frame, n_clusters: int, starts: Iterable[Start], settings: Settings, offset: float) -> Clustering:
     """Converges on a working set from each start, then adds all other rows to the best result in one pass."""
     order = scattered_order(frame, offset)
-    size = max(_WORKING_ROWS_PER_CLUSTER * n_clusters, _FEWEST_WORKING_ROWS)
+    size = max(_WORKING_ROWS_PER_CLUSTER * n_clusters, _FEWEST_WORKING_ROWS[_hardware(frame.x)])
     size = len(order) if len(order) <= 2 * size else size
     rows = frame.rows(order[:size])
     runs = (_converge(Partition(rows, start(frame, rows)), rows, settings) for start in starts)
@@ -89,29 +91,35 @@ def scattered_order(frame: Frame, offset: float) -> Array:
     return order if weighted is None else weighted[order]
 
 
+def _hardware(x: Array) -> str:
+    return "cuda" if uses_cuda(x) else "cpu"
+
+
 def _converge(partition: Partition, rows: Rows, settings: Settings) -> tuple[float, Partition, int, int]:
     if len(partition.centers) == 1:
         partition.relabel(partition.xp.zeros_like(partition.labels))
         return 0.0, partition, 1, 1
-    size = settings.batch_size or math.ceil(len(rows.x) / _BATCHES_PER_EPOCH)
+    size = settings.batch_size or math.ceil(len(rows.x) / _BATCHES_PER_EPOCH[_hardware(rows.x)])
     batches = [slice(first, first + size) for first in range(0, len(rows.x), size)]
     lag = _LOOK_AHEAD * len(batches)
     least_shift = settings.tol and settings.tol * float(rows.x.var(axis=0).mean())
-    inertia, idle_steps = math.inf, 0
+    inertia, idle_steps, is_relocating = math.inf, 0, True
     for epoch in range(1, settings.max_iter + 1):
         centers_before, inertia_before = partition.centers.copy(), inertia
         for batch in batches:
             partition.improve(batch, momentum=0 if epoch == 1 else lag / (lag + 1))
-        split_and_merge(partition, settings.merge)
-        inertia = partition.inertia()
+        inertia, goal = partition.inertia(), (1 - settings.min_improvement) * inertia_before
+        if is_relocating or inertia >= goal or epoch == settings.max_iter:  # while it helps, and before stopping
+            is_relocating = split_and_merge(partition, settings.merge)
+            inertia = partition.inertia() if is_relocating else inertia
         if settings.verbose:
             total = float(rows.squared_norms @ rows.weights) or 1
             print(f"Epoch {epoch}: the inertia is {inertia / total:.6f} of the total variance")
         if lag and inertia > inertia_before:  # the look-ahead overshot, as it can between groups far apart
             lag = 0
             continue
-        improved = inertia < (1 - settings.min_improvement) * inertia_before
-        idle_steps = 0 if improved else idle_steps + len(batches)
+        improved = inertia < goal
+        idle_steps = 0 if improved else idle_steps + max(len(batches), _FEWEST_STEPS_COUNTED)
         if not improved and settings.max_no_improvement is not None and idle_steps >= settings.max_no_improvement:
             break
         if least_shift and ((partition.centers - centers_before) ** 2).sum() <= least_shift:

@@ -15,29 +15,34 @@ _MOST_ROUNDS = 16
 _SHARE_WORTH_ANOTHER_ROUND = 0.02
 
 
-def split_and_merge(partition: Partition, merge: bool = True) -> None:
-    """Runs rounds until few centres move. Without `merge`, only those of empty clusters do."""
-    for _ in range(_MOST_ROUNDS):
-        if _round(partition, merge) <= _SHARE_WORTH_ANOTHER_ROUND * len(partition.centers):
-            break
+def split_and_merge(partition: Partition, merge: bool = True) -> bool:
+    """Runs rounds until few centres move, and says whether any did. Without `merge`, only empty clusters do."""
+    for earlier_rounds in range(_MOST_ROUNDS):
+        moved = _round(partition, merge)
+        if moved <= _SHARE_WORTH_ANOTHER_ROUND * len(partition.centers):
+            return moved + earlier_rounds > 0
+    return True
 
 
 def _round(partition: Partition, merge: bool) -> int:
     xp = partition.xp
     halves = cluster.bisect(partition.x, partition.labels, partition.centers)
     gains = _split_gains(partition.sums_of(halves, 2 * len(partition.centers)))
-    partners, costs = _disjoint_merges(partition.centers, partition.masses)
+    partners, costs = _merges(partition.centers, partition.masses)
     if not merge:
         costs[partition.masses > 0] = xp.inf
+    if gains.max() <= costs.min():
+        return 0
+    costs[~_are_disjoint(partners, xp.where(partition.masses == 0, -1.0, costs))] = xp.inf
     freed, split = costs.argsort(), (-gains).argsort()
     n_gainful = int((gains[split] > costs[freed]).sum())
-    if not n_gainful:
-        return 0
     freed, split = freed[:n_gainful], split[:n_gainful]
     is_merging = xp.zeros(len(costs), bool)
     is_merging[freed] = is_merging[partners[freed]] = True
     split = split[~is_merging[split]]
     freed = freed[: len(split)]
+    if not len(split):
+        return 0
 
     new_label = xp.arange(2 * len(costs)) // 2
     new_label[2 * freed] = new_label[2 * freed + 1] = partners[freed]
@@ -58,16 +63,20 @@ def _split_gains(half_sums: Array) -> Array:
     return _ward(distances, masses[::2], masses[1::2])
 
 
-def _disjoint_merges(centers: Array, masses: Array) -> tuple[Array, Array]:
-    """Each cluster's nearest other and the cost of joining it, infinite where a cheaper merge needs one of the two."""
+def _merges(centers: Array, masses: Array) -> tuple[Array, Array]:
+    """Each cluster's nearest other and the cost of joining it. An empty cluster needs no other, and gets itself."""
     xp = namespace(centers)
     indices, distances = search(centers, centers, 2)
-    own, is_empty = xp.arange(len(centers)), masses == 0
-    partners = xp.where(is_empty, own, xp.where(indices[:, 0] == own, indices[:, 1], indices[:, 0]))
-    costs = _ward(distances[:, 1], masses, masses[partners])
+    own = xp.arange(len(centers))
+    partners = xp.where(masses == 0, own, xp.where(indices[:, 0] == own, indices[:, 1], indices[:, 0]))
+    return partners, _ward(distances[:, 1], masses, masses[partners])
 
-    rank = xp.empty(len(centers), xp.int32)
-    rank[xp.where(is_empty, -1.0, costs).argsort()] = own
+
+def _are_disjoint(partners: Array, costs: Array) -> Array:
+    """Marks each merge that is the cheapest to need either of its two clusters."""
+    xp = namespace(costs)
+    rank = xp.empty(len(costs), xp.int32)
+    rank[costs.argsort()] = xp.arange(len(costs))
     first_claim = rank.copy()
     xp.minimum.at(first_claim, partners, rank)
-    return partners, xp.where((first_claim == rank) & (first_claim[partners] == rank), costs, xp.inf)
+    return (first_claim == rank) & (first_claim[partners] == rank)
