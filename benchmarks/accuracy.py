@@ -52,13 +52,10 @@ def fast_path(model: Any) -> Encode:
 
 def untrained(model: Any, pages: Path, seed: int) -> Encode:
     """The same pipeline around random weights, with codebooks and whitening of its own."""
-    import torch
-
-    from writerid_fast.network.resnet import ResNet
+    from writerid_fast.network.training import untrained_weights
     from writerid_fast.train import draw_sample, fit_encoding
 
-    torch.manual_seed(seed)
-    weights = {name: tensor.numpy() for name, tensor in ResNet(model.recipe.depth).state_dict().items()}
+    weights = untrained_weights(model.recipe.depth, seed)
     with model.device.current():
         sample = draw_sample(pages / "train", model.recipe, seed, model.device)
         return fast_path(fit_encoding(weights, sample, model.recipe, seed, model.device))

@@ -62,7 +62,7 @@ def each_page(function: Callable[[np.ndarray], Any], paths: Sequence[Path]) -> I
 
 @torch.no_grad()
 def embed(network: nn.Module, patches: np.ndarray, device: str) -> torch.Tensor:
-    batches = torch.from_numpy(patches).to(device).split(BATCH[device])
+    batches = torch.from_numpy(patches).to(device).split(BATCH[torch.device(device).type])
     return torch.cat([network(batch[:, None] / 255) for batch in batches])
 
 

@@ -2,15 +2,13 @@
 
 import logging
 import os
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing
 from dataclasses import replace
-from importlib import import_module
 from pathlib import Path
 
 import numpy as np
 
+from .gpu_start import plain_reductions, rehearsing
 from .kernels.runtime import threads as kernel_threads
 from .kernels.runtime.arrays import Array, to_host
 from .kernels.runtime.devices import Device, resolve
@@ -50,12 +48,12 @@ def train(
     if not 0 <= seed < 2**32:
         raise ValueError(f"seed must be from 0 to 2**32 - 1, not {seed}")
     recipe, place, progress = get_recipe(recipe), resolve(device), progress or silent
-    with kernel_threads.limit(threads), place.current():
-        with _loading_libraries(place):
+    with kernel_threads.limit(threads), place.current(), plain_reductions(place):
+        with rehearsing(recipe, place):
             sample = draw_sample(pages, recipe, seed, place, progress)
-            recipe = _scaled_to(len(sample.patches), recipe)
             progress("Clustering descriptors", 0, 1)
-            descriptors = whiten_by_pca(root_sift(sample.descriptors), recipe.sift_dimensions)
+        recipe = _scaled_to(len(sample.patches), recipe)
+        descriptors = whiten_by_pca(root_sift(sample.descriptors), recipe.sift_dimensions)
         labels = surrogate_classes(descriptors, recipe, seed, place)
         progress("Clustering descriptors", 1, 1)
         weights = _learn_network(sample.patches, labels, recipe, seed, device, checkpoint, progress)
@@ -93,20 +91,6 @@ def fit_encoding(
     vectors = _encode(_whitening_pages(sample.pages, seed), embedder, device.put(vlad.codebooks_), device, progress)
     whitening = Whitening(recipe.n_components, recipe.epsilon, device=str(device)).fit(vectors)
     return Model(recipe, weights, vlad.codebooks_, whitening.mean_, whitening.components_, device)
-
-
-@contextmanager
-def _loading_libraries(device: Device) -> Iterator[None]:
-    """torch and scikit-learn take seconds to load, which is much of a run on a GPU: load them meanwhile."""
-
-    def load() -> None:
-        import_module(".network.gradient_steps", __package__).load_cudnn(str(device))
-        import_module(".kmeans", __package__)
-
-    with ThreadPoolExecutor(1) as loader:
-        if device.is_cuda:
-            loader.submit(load)  # A failure shows again where the library is first needed.
-        yield
 
 
 def _scaled_to(n_keypoints: int, recipe: Recipe) -> Recipe:

@@ -23,7 +23,7 @@ class Schedule:
     weight_decay: float = 1e-4
     # Training ends at whichever of the two limits comes first.
     max_epochs: int = 50
-    max_patches: int | None = 3_000_000
+    max_patches: int | None = 2_500_000
     validation_patches: int = 20_000
     rate_cuts: int = 2
 

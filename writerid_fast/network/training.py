@@ -69,7 +69,12 @@ def train_network(
     )
     with closing(steps), torch.enable_grad():
         weights = _run_epochs(steps, seed, saved, progress or silent)
-    return {name[2:]: tensor.cpu().contiguous().numpy() for name, tensor in weights.items() if name.startswith("0.")}
+    return _without_head(weights)
+
+
+def untrained_weights(depth: int = 20, seed: int = 0) -> dict[str, np.ndarray]:
+    """The state dict from which training starts."""
+    return _without_head(_classifier(depth, 1, seed).state_dict())
 
 
 def _run_epochs(
@@ -171,6 +176,10 @@ def _classifier(depth: int, n_classes: int, seed: int) -> nn.Module:
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         return nn.Sequential(ResNet(depth), nn.Linear(WIDTHS[-1], n_classes))
+
+
+def _without_head(weights: dict[str, torch.Tensor]) -> dict[str, np.ndarray]:
+    return {name[2:]: tensor.cpu().contiguous().numpy() for name, tensor in weights.items() if name.startswith("0.")}
 
 
 def _shuffled(rows: torch.Tensor, seed: int, epoch: int) -> torch.Tensor:
