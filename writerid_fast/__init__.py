@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from .network.resnet import ResNet as ResNet
     from .network.schedule import Schedule as Schedule
     from .pages import read_pages as read_pages
+    from .ranking import rerank as rerank
     from .recipes import Recipe as Recipe
     from .train import train as train
 
@@ -35,6 +36,7 @@ _MODULE_OF = {
     "load_model": "model",
     "read_labels": "labels",
     "read_pages": "pages",
+    "rerank": "ranking",
     "train": "train",
 }
 __all__ = list(_MODULE_OF)
