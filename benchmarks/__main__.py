@@ -33,7 +33,8 @@ def main() -> int:
     if not chosen:
         parser.error(f"no case on {device} has a shape that contains {options.shape!r}")
 
-    limits, body, failed = run_limits(device), [], False
+    limits, failed = run_limits(device), False
+    body: list[list[str]] = []
     for name, number, case in chosen:
         results = []
         for position, contender in enumerate(case.contenders):
