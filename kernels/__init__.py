@@ -1,16 +1,20 @@
 """Arrays in, arrays out: each operation in Numba and in CUDA, for NumPy, CuPy and torch arrays."""
 
 from .binarize import binarize
+from .contour import contour_points
 from .crop import crop_patches
 from .ica_update import ica_update
 from .nearest import nearest, ratio_filter
 from .power_normalize import power_normalize
 from .project import project
 from .sift import keypoints, sift_descriptors
+from .spacing import stroke_spacing
 from .vlad import vlad
+from .zoom import zoom_patches
 
 __all__ = [
     "binarize",
+    "contour_points",
     "crop_patches",
     "ica_update",
     "keypoints",
@@ -19,5 +23,7 @@ __all__ = [
     "project",
     "ratio_filter",
     "sift_descriptors",
+    "stroke_spacing",
     "vlad",
+    "zoom_patches",
 ]

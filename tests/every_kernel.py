@@ -24,5 +24,7 @@ def run_every_kernel():
         binarize(page),
         sift_descriptors(page, points),
         crop_patches(page, points[:, :2]),
+        kernels.zoom_patches(page, kernels.contour_points(page, 500), [0.7, 1.4]),
+        np.array(kernels.stroke_spacing(page)),
     ]
     return [result.tobytes() for result in results]
