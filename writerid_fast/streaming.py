@@ -16,7 +16,8 @@ from .kernels.runtime.devices import Device, resolve
 from .pages import Page, PageError, PageInputs, find_pages
 from .pages.polarity import dark_on_light
 
-_Item, _Result = TypeVar("_Item"), TypeVar("_Result")
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
 
 GPU_WORKERS = 3  # While one waits for its keypoint count or its vector, the others keep the GPU busy.
 _TASKS_PER_WORKER = 3  # So that one slow page does not idle the other workers.

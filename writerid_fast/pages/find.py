@@ -50,7 +50,7 @@ def find_pages(inputs: PageInputs) -> Iterator[Page]:
 
 def each_input(inputs: PageInputs) -> Iterable[PageInput]:
     """Let one page stand for a list of one."""
-    shape = getattr(inputs, "shape", ())
+    shape: tuple[int, ...] = getattr(inputs, "shape", ())
     is_image = len(shape) == 2 or (len(shape) == 3 and shape[2] <= 4)  # Colour is refused later, not read row by row.
     is_one = is_image or isinstance(inputs, str | os.PathLike | Page)
     return [inputs] if is_one else inputs  # type: ignore[list-item, return-value]

@@ -20,11 +20,11 @@ def find_writing(page: Array) -> tuple[Array, Array]:
     if max(height, width) < PATCH_SIZE or not page.size:
         raise NoWritingError(f"the image has only {width} x {height} pixels")
     binary = binarize(page)
+    if _is_noise(binary):
+        raise NoWritingError("the page holds only noise")
     keypoints = sift.keypoints(binary)
     if len(keypoints) < MIN_KEYPOINTS:
         raise NoWritingError(f"the page is blank or nearly so ({len(keypoints)} keypoints)")
-    if _is_noise(binary):
-        raise NoWritingError("the page holds only noise")
     return binary, keypoints
 
 
