@@ -3,9 +3,6 @@
 import numpy as np
 
 from writerid_fast import kernels
-from writerid_fast.kernels.binarize import binarize
-from writerid_fast.kernels.crop import crop_patches
-from writerid_fast.kernels.sift import keypoints, sift_descriptors
 
 
 def run_every_kernel():
@@ -13,7 +10,7 @@ def run_every_kernel():
     rng = np.random.default_rng(0)
     x, codebooks = rng.standard_normal((20_000, 32), np.float32), rng.standard_normal((2, 100, 32), np.float32)
     page = np.kron(rng.choice(np.uint8([30, 220]), (40, 60), p=[0.2, 0.8]), np.ones((6, 6), np.uint8))
-    points = keypoints(page)
+    points = kernels.keypoints(page)
     results = [
         *kernels.nearest(x, codebooks[0]),
         kernels.ratio_filter(x, codebooks[0]),
@@ -21,9 +18,9 @@ def run_every_kernel():
         kernels.power_normalize(x),
         kernels.project(x, codebooks[0]),
         kernels.ica_update(x, codebooks[0, :32]),
-        binarize(page),
-        sift_descriptors(page, points),
-        crop_patches(page, points[:, :2]),
+        kernels.binarize(page),
+        kernels.sift_descriptors(page, points),
+        kernels.crop_patches(page, points[:, :2]),
         kernels.zoom_patches(page, kernels.contour_points(page, 500), [0.7, 1.4]),
         np.array(kernels.stroke_spacing(page)),
     ]

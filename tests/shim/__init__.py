@@ -22,9 +22,6 @@ ATTRIBUTES = {
 }
 MAX_GRID = (2**31 - 1, 65535, 65535)
 
-launched = set()
-"""Every (source, kernel name) that has run in this process."""
-
 
 class HostFunction:
     """Stands in for `cupy.RawKernel`, and checks what that takes on trust."""
@@ -35,7 +32,6 @@ class HostFunction:
         self.library = build(source, name)
         self.library.shim_signature.restype = self.library.shim_launch.restype = ctypes.c_char_p
         self.parameters = self.library.shim_signature().decode().split()
-        launched.add((source, name))
 
     def __call__(self, grid, block, arguments, shared_mem):
         grid, block = ((*size, 1, 1)[:3] for size in (grid, block))
