@@ -28,7 +28,7 @@ Detector = Callable[[np.ndarray], np.ndarray]
 
 
 def read_binarized(path: Path) -> np.ndarray:
-    grey = cv2.imread(str(path), cv2.IMREAD_GRAYSCALE)
+    grey = np.asarray(cv2.imread(str(path), cv2.IMREAD_GRAYSCALE))
     paper = cv2.blur(cv2.dilate(cv2.GaussianBlur(grey, (0, 0), 2), np.ones((41, 41), np.uint8)), (41, 41))
     flat = cv2.divide(grey, paper, scale=255)
     otsu, _ = cv2.threshold(flat, 0, 255, cv2.THRESH_OTSU)
@@ -119,13 +119,15 @@ def train_network(
 ) -> nn.Module:
     """The steps of a schedule, up to its limit on patches, and one validation at the end."""
     layout = torch.channels_last if channels_last else torch.contiguous_format
-    model = nn.Sequential(ResNet(depth), nn.Linear(64, n_classes)).to(device, memory_format=layout)
+    model = nn.Sequential(ResNet(depth), nn.Linear(64, n_classes))
+    model.to(device, memory_format=layout)  # type: ignore[call-overload]
     optimizer = torch.optim.SGD(
         model.parameters(), 1.0, schedule.momentum, weight_decay=schedule.weight_decay, nesterov=True
     )
     held_out = min(schedule.validation_patches, len(patches) // 10)
     x, y = torch.from_numpy(patches[held_out:]).to(device), torch.from_numpy(labels[held_out:]).to(device)
-    total, batches = schedule.total_steps(len(x)), []
+    total = schedule.total_steps(len(x))
+    batches: list[torch.Tensor] = []
     for step in range(total):
         if not batches:
             batches = list(torch.randperm(len(x), device=device).split(schedule.batch_size))[
