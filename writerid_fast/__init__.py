@@ -6,6 +6,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .collection import Collection as Collection
     from .encoding import VLAD as VLAD
     from .encoding import Whitening as Whitening
     from .ica import FastICA as FastICA
@@ -19,10 +20,13 @@ if TYPE_CHECKING:
     from .network.schedule import Schedule as Schedule
     from .pages import read_pages as read_pages
     from .ranking import rerank as rerank
+    from .recipes import Contours as Contours
     from .recipes import Recipe as Recipe
     from .train import train as train
 
 _MODULE_OF = {
+    "Collection": "collection",
+    "Contours": "recipes",
     "Embedder": "network.embedder",
     "FastICA": "ica",
     "MiniBatchKMeans": "kmeans",

@@ -1,16 +1,16 @@
 """A trained model: from pages to vectors whose cosine says how alike their hands are."""
 
 import os
-from collections.abc import Generator, Mapping, Sized
+from collections.abc import Callable, Generator, Mapping, Sized
 from contextlib import closing
 from functools import cached_property
-from typing import NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from . import model_file
-from .encoding.steps import encode_vlad, whiten
-from .kernels.crop import crop_patches
+from .encoding.steps import WHITENINGS, encode_vlad
 from .kernels.runtime import threads as kernel_threads
 from .kernels.runtime.arrays import Array, Caller, namespace, to_host, unwrap
 from .kernels.runtime.devices import Device, resolve
@@ -19,10 +19,12 @@ from .network.embedder import Embedder
 from .network.mapped import release
 from .pages import PageInput, PageInputs, UnreadablePageError, single_page
 from .pages.find import each_input
-from .pages.writing import PATCH_SIZE, find_writing
+from .pages.writing import ContourPoints, Keypoints, find_writing
 from .progress import Progress, silent
 from .recipes import Recipe
 from .streaming import map_pages
+
+BUNDLED_MODEL = Path(__file__).with_name("models") / "default.safetensors"
 
 # What bounds the memory of a call, whatever the size of its input.
 _PATCHES_AT_ONCE = 1 << 16
@@ -67,9 +69,8 @@ class Model:
         self._contents = model_file.Contents(recipe, self.network_weights, self.codebooks, self.mean, self.components)
         self.embedder = Embedder(self.network_weights, self.device)
         with self.device.current():
-            self._codebooks, self._mean, self._components = map(
-                self.device.put, (self.codebooks, self.mean, self.components)
-            )
+            self._codebooks = self.device.put(self.codebooks)
+            self._whitening = WHITENINGS[recipe.whitening](self.device.put(self.mean), self.device.put(self.components))
             if self.device.is_cuda:  # Other streams will read these.
                 self.device.xp.cuda.get_current_stream().synchronize()
 
@@ -79,7 +80,7 @@ class Model:
     @property
     def dimensions(self) -> int:
         """The length of a page's vector."""
-        return len(self.components)
+        return self._whitening.dimensions
 
     @cached_property
     def fingerprint(self) -> str:
@@ -114,11 +115,14 @@ class Model:
                 yield EncodedPage(name, vector, None if error is None else error.problem)
 
     def patches(self, page: PageInput) -> np.ndarray:
-        """The binarised patches around a page's keypoints: uint8 (n, 32, 32), 0 for ink and 255 for paper."""
-        [(_, patches, error)] = map_pages(_host_patches, single_page(page), self.device, self.threads)
-        if error is not None:
-            raise error
-        return patches
+        """The patches that the recipe cuts from the binarised page: uint8 (n, 32, 32), 0 for ink and 255 for paper."""
+        return self._with_writing(page, lambda writing: to_host(writing.patches()))
+
+    def describe(self, page: PageInput) -> tuple[np.ndarray, np.ndarray]:
+        """The centres of those patches, float32 (n, 2) as x and y in the page's own pixels, and their descriptors."""
+        return self._with_writing(
+            page, lambda writing: (to_host(writing.points[:, :2]), to_host(_descriptors(writing, self.embedder)))
+        )
 
     def embed(self, patches: Array, out: Array | None = None, *, check: bool = True) -> Array:
         """The network's descriptors, float32 (n, 64). Both arrays may be memory-mapped and larger than memory.
@@ -148,11 +152,19 @@ class Model:
             vectors[caller.xp.asarray(np.diff(offsets) == 0)] = 0
             return caller.give(vectors)
 
+    def _with_writing(self, page: PageInput, use: Callable[[Keypoints | ContourPoints], Any]) -> Any:
+        [(_, value, error)] = map_pages(
+            lambda grey: use(find_writing(grey, self.recipe.contours)), single_page(page), self.device, self.threads
+        )
+        if error is not None:
+            raise error
+        return value
+
     def _encode_page(self, page: Array) -> np.ndarray:
-        return to_host(whiten(page_vlad(page, self.embedder, self._codebooks), self._mean, self._components))[0]
+        return to_host(self._whitening.transform(page_vlad(page, self.recipe, self.embedder, self._codebooks)))[0]
 
     def _aggregate(self, descriptors: Array, offsets: np.ndarray) -> Array:
-        return whiten(encode_vlad(descriptors, offsets, self._codebooks), self._mean, self._components)
+        return self._whitening.transform(encode_vlad(descriptors, offsets, self._codebooks, self.recipe.power))
 
     def _threads(self, threads: int | None) -> int | None:
         return self.threads if threads is None else threads
@@ -161,29 +173,23 @@ class Model:
 def load_model(
     path: str | os.PathLike[str] | None = None, device: str | Device = "auto", threads: int | None = None
 ) -> Model:
-    """The model that `Model.save` wrote to `path`."""
-    if path is None:
-        raise ValueError(
-            "no model is bundled yet. Train one on unlabelled pages with `writerid-fast train PAGES -o MODEL` or "
-            "`writerid_fast.train(pages).save(path)`, and give its path"
-        )
-    saved = model_file.read(path)
+    """The model that `Model.save` wrote to `path`, or the bundled one."""
+    saved = model_file.read(BUNDLED_MODEL if path is None else path)
     return Model(saved.recipe, saved.network_weights, saved.codebooks, saved.mean, saved.components, device, threads)
 
 
-def page_vlad(page: Array, embedder: Embedder, codebooks: Array) -> Array:
+def page_vlad(page: Array, recipe: Recipe, embedder: Embedder, codebooks: Array) -> Array:
     """The paper's steps up to the whitening: a grey page's m-VLAD vector, as one row on the page's device."""
-    binary, keypoints = find_writing(page)
-    descriptors = namespace(page).empty((len(keypoints), codebooks.shape[-1]), np.float32)
-    for start in range(0, len(keypoints), _PATCHES_AT_ONCE):
+    descriptors = _descriptors(find_writing(page, recipe.contours), embedder)
+    return encode_vlad(descriptors, np.array([0, len(descriptors)]), codebooks, recipe.power)
+
+
+def _descriptors(writing: Keypoints | ContourPoints, embedder: Embedder) -> Array:
+    descriptors = namespace(writing.points).empty((len(writing.points), embedder.n_features), np.float32)
+    for start in range(0, len(descriptors), _PATCHES_AT_ONCE):
         some = slice(start, start + _PATCHES_AT_ONCE)
-        embedder(crop_patches(binary, keypoints[some, :2], PATCH_SIZE), out=descriptors[some], check=False)
-    return encode_vlad(descriptors, np.array([0, len(descriptors)]), codebooks)
-
-
-def _host_patches(page: Array) -> np.ndarray:
-    binary, keypoints = find_writing(page)
-    return to_host(crop_patches(binary, keypoints[:, :2], PATCH_SIZE))
+        embedder(writing.patches(some), out=descriptors[some], check=False)
+    return descriptors
 
 
 def _page_batches(offsets: np.ndarray) -> Generator[tuple[int, int], None, None]:

@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -11,13 +12,13 @@ import safetensors
 import safetensors.numpy
 
 from .atomic import replacing
-from .network.schedule import Schedule
 from .recipes import Recipe
 
 FORMAT_VERSION = 1
 ENCODING_VERSION = 1  # Rises whenever a change to the code makes the same model give other vectors.
 _METADATA_KEY = "writerid-fast"  # Just one, since safetensors writes several in a random order.
 _NETWORK = "network."
+_ENCODING_SETTINGS = ("contours", "power", "whitening")
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,31 +41,40 @@ class Contents:
             )
         if not self.components.size:
             raise ValueError(f"components must not be empty, but their shape is {self.components.shape}")
-        for name, array in self.arrays().items():
+        for name, array in self.arrays.items():
             if not np.isfinite(array).all():
                 raise ValueError(f"{name} holds NaN or infinite values")
 
+    @cached_property
     def arrays(self) -> dict[str, np.ndarray]:
         """The arrays under their names in the file."""
         arrays = {_NETWORK + name: weight for name, weight in self.network_weights.items()}
         arrays |= {"vlad.codebooks": self.codebooks, "whitening.mean": self.mean}
-        arrays |= {"whitening.components": self.components}
+        arrays |= {"whitening.components": _halved_if_exact(self.components)}
         return {name: np.asarray(arrays[name], order="C") for name in sorted(arrays)}
 
     def fingerprint(self) -> str:
-        """A hash of what decides the vectors: the arrays and the version of the encoding steps."""
-        digest = hashlib.sha256(f"encoding {ENCODING_VERSION}\n".encode())
-        for name, array in self.arrays().items():
+        """A hash of what decides the vectors: the arrays, and the settings and version of the encoding steps."""
+        settings = {name: value for name, value in asdict(self.recipe).items() if name in _ENCODING_SETTINGS}
+        digest = hashlib.sha256(f"encoding {ENCODING_VERSION} {json.dumps(settings, sort_keys=True)}\n".encode())
+        for name, array in self.arrays.items():
             digest.update(f"{name} {array.dtype.str} {array.shape}\n".encode())
             digest.update(array.data)
         return digest.hexdigest()
+
+
+def _halved_if_exact(array: np.ndarray) -> np.ndarray:
+    with np.errstate(over="ignore"):
+        # The first row spares most arrays the slow conversion.
+        exact = all((part.astype(np.float16) == part).all() for part in (array[:1], array))
+    return array.astype(np.float16) if exact else array
 
 
 def write(contents: Contents, path: str | os.PathLike[str]) -> None:
     metadata = json.dumps({"format_version": FORMAT_VERSION, "recipe": asdict(contents.recipe)}, sort_keys=True)
     with replacing(path) as unfinished:
         # save_file would make the file private whatever the umask, and hide a full disk in an error of its own.
-        unfinished.write_bytes(safetensors.numpy.save(contents.arrays(), {_METADATA_KEY: metadata}))
+        unfinished.write_bytes(safetensors.numpy.save(contents.arrays, {_METADATA_KEY: metadata}))
 
 
 def read(path: str | os.PathLike[str]) -> Contents:
@@ -78,9 +88,9 @@ def read(path: str | os.PathLike[str]) -> Contents:
                     f"it has format version {metadata['format_version']} and this release reads up to "
                     f"{FORMAT_VERSION}; upgrade writerid-fast"
                 )
-            settings, names = metadata["recipe"], file.keys()
+            names = file.keys()
             return Contents(
-                Recipe(**settings | {"schedule": Schedule(**settings["schedule"])}),
+                Recipe.from_dict(metadata["recipe"]),
                 {name.removeprefix(_NETWORK): file.get_tensor(name) for name in names if name.startswith(_NETWORK)},
                 file.get_tensor("vlad.codebooks"),
                 file.get_tensor("whitening.mean"),

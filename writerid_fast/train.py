@@ -2,12 +2,15 @@
 
 import logging
 import os
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
+from .encoding.soft_whitening import fit_soft_whitening
 from .gpu_start import plain_reductions, rehearsing
 from .kernels.runtime import threads as kernel_threads
 from .kernels.runtime.arrays import Array, to_host
@@ -15,6 +18,7 @@ from .kernels.runtime.devices import Device, resolve
 from .model import Model, page_vlad
 from .network.embedder import Embedder
 from .pages import Page, PageInputs, find_pages
+from .pages.rescan import rescanned
 from .progress import Progress, silent
 from .recipes import Recipe, get_recipe
 from .streaming import map_pages
@@ -28,7 +32,7 @@ MIN_PAGES = 2
 MIN_KEYPOINTS = 100
 MIN_KEYPOINTS_PER_CLUSTER = 100
 # Whitening stores a direction for each of its pages, and its fit is cubic in their number.
-MAX_WHITENING_PAGES = 4096
+MAX_WHITENING_PAGES = 4096  # with their rescans
 _PATCHES_PER_REPORT = 65_536
 
 
@@ -65,7 +69,7 @@ def draw_sample(pages: PageInputs, recipe: Recipe, seed: int, device: Device, pr
     found = list(find_pages(pages))
     if len(found) < MIN_PAGES:
         raise ValueError(f"training needs at least {MIN_PAGES} pages, but found {len(found)}")
-    sample = sample_pages(found, round(DRAWN_PER_CLUSTERED * recipe.n_samples), seed, device, progress)
+    sample = sample_pages(found, round(DRAWN_PER_CLUSTERED * recipe.n_samples), seed, device, progress, recipe.contours)
     if len(sample.pages) < MIN_PAGES or len(sample.patches) < MIN_KEYPOINTS:
         raise ValueError(
             f"training needs at least {MIN_PAGES} pages with writing and {MIN_KEYPOINTS} keypoints, but "
@@ -83,14 +87,40 @@ def fit_encoding(
     progress: Progress = silent,
 ) -> Model:
     """The model around a given network: codebooks from its descriptors, then whitening from the pages' m-VLAD."""
-    from .encoding import VLAD, Whitening
+    from .encoding import VLAD
 
     embedder = Embedder(weights, device)
     descriptors = _embed(embedder, random_rows(sample.patches, recipe.n_samples, seed), device, progress)
     vlad = VLAD(recipe.n_clusters, recipe.n_codebooks, random_state=seed, device=str(device)).fit(descriptors)
-    vectors = _encode(_whitening_pages(sample.pages, seed), embedder, device.put(vlad.codebooks_), device, progress)
-    whitening = Whitening(recipe.n_components, recipe.epsilon, device=str(device)).fit(vectors)
-    return Model(recipe, weights, vlad.codebooks_, whitening.mean_, whitening.components_, device)
+    encode = partial(page_vlad, recipe=recipe, embedder=embedder, codebooks=device.put(vlad.codebooks_))
+    pages = _whitening_pages(sample.pages, MAX_WHITENING_PAGES // (1 + recipe.rescans), seed)
+    rescans = [rescanned(page, (seed, row, copy)) for copy in range(recipe.rescans) for row, page in enumerate(pages)]
+    vectors = _encode(pages, rescans, encode, vlad.codebooks_.size, device, progress)
+    mean, components = _WHITENING_FITS[recipe.whitening](
+        vectors.reshape(-1, len(pages), vectors.shape[1]), recipe, device
+    )
+    return Model(recipe, weights, vlad.codebooks_, mean, components, device)
+
+
+def _fit_projection(scans: np.ndarray, recipe: Recipe, device: Device) -> tuple[np.ndarray, np.ndarray]:
+    from .encoding import Whitening
+
+    whitening = Whitening(recipe.n_components, recipe.epsilon, device=str(device)).fit(_encoded(scans[0]))
+    return whitening.mean_, whitening.components_
+
+
+def _fit_shrinking(scans: np.ndarray, recipe: Recipe, device: Device) -> tuple[np.ndarray, np.ndarray]:
+    changes = _encoded((scans[1:] - scans[0]).reshape(-1, scans.shape[2])) * recipe.damping**0.5
+    whitening = fit_soft_whitening(_encoded(scans[0]), recipe.epsilon, recipe.n_components, changes=changes)
+    return whitening.mean, whitening.components.astype(np.float16)  # which halves the file, and changes no ranking
+
+
+# Each takes the m-VLAD of the pages and then of their rescans, (1 + rescans, pages, width).
+_WHITENING_FITS = {"project": _fit_projection, "shrink": _fit_shrinking}
+
+
+def _encoded(rows: np.ndarray) -> np.ndarray:
+    return rows[~np.isnan(rows[:, 0])]
 
 
 def _scaled_to(n_keypoints: int, recipe: Recipe) -> Recipe:
@@ -139,19 +169,27 @@ def _embed(embedder: Embedder, patches: Array, device: Device, progress: Progres
     return device.xp.concatenate(parts)
 
 
-def _whitening_pages(pages: list[Page], seed: int) -> list[Page]:
-    if len(pages) > MAX_WHITENING_PAGES:
-        logger.info("Fitting the whitening on %d of the %d pages", MAX_WHITENING_PAGES, len(pages))
-    return [pages[index] for index in random_rows(np.arange(len(pages)), MAX_WHITENING_PAGES, seed)]
+def _whitening_pages(pages: list[Page], most: int, seed: int) -> list[Page]:
+    if len(pages) > most:
+        logger.info("Fitting the whitening on %d of the %d pages", most, len(pages))
+    return [pages[index] for index in random_rows(np.arange(len(pages)), most, seed)]
 
 
-def _encode(pages: list[Page], embedder: Embedder, codebooks: Array, device: Device, progress: Progress) -> np.ndarray:
-    vectors = []
-    with closing(map_pages(lambda page: to_host(page_vlad(page, embedder, codebooks)), pages, device)) as outcomes:
-        for done, outcome in enumerate(outcomes, start=1):
+def _encode(
+    pages: list[Page],
+    rescans: list[Page],
+    encode: Callable[[Array], Array],
+    width: int,
+    device: Device,
+    progress: Progress,
+) -> np.ndarray:
+    """A row for each page and rescan, of NaN where it cannot be encoded."""
+    vectors = np.full((len(pages) + len(rescans), width), np.nan, np.float32)
+    with closing(map_pages(lambda page: to_host(encode(page)), pages + rescans, device)) as outcomes:
+        for row, outcome in enumerate(outcomes):
             if outcome.error is None:
-                vectors.append(outcome.value)
-            else:  # The file has changed since it was sampled, which is no reason to lose the network.
+                vectors[row] = outcome.value[0]
+            elif row < len(pages):  # The file has changed since it was sampled, which is no reason to lose the network.
                 logger.warning("Skipped %s", outcome.error, extra={"page_error": outcome.error})
-            progress("Fitting the whitening", done, len(pages))
-    return np.concatenate(vectors)
+            progress("Fitting the whitening", row + 1, len(vectors))
+    return vectors

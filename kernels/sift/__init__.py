@@ -7,7 +7,7 @@ import numpy as np
 
 from ..runtime.arrays import Array, Caller, backend, namespace
 from ..runtime.grey import take_grey
-from .constants import CELLS, FIRST_OCTAVE, LAYERS, ORIENTATIONS
+from .constants import CELLS, FIRST_OCTAVE, LAYERS, ORIENTATIONS, SIGMA
 from .scale_space import octave_shapes
 
 
@@ -37,6 +37,19 @@ def sift_descriptors(image: Array, keypoints: Array) -> Array:
         return caller.give(descriptors)
 
 
+def keypoints_of_size(points: Array, sigmas: np.ndarray, shape: tuple[int, int]) -> Array:
+    """Rows for `sift_descriptors` at points (x, y) of an image, as near to the sigmas as its octaves allow."""
+    levels = LAYERS * np.log2(sigmas / SIGMA)
+    octaves = np.clip((levels - 0.5) // LAYERS, FIRST_OCTAVE, _last_octave(shape))
+    sizes = np.column_stack([octaves, np.clip(levels - LAYERS * octaves, 0.5, LAYERS + 0.5)])
+    xp = namespace(points)
+    return xp.concatenate([points, xp.asarray(sizes.astype(np.float32))], axis=1)
+
+
+def _last_octave(shape: tuple[int, int]) -> int:
+    return FIRST_OCTAVE + len(list(octave_shapes(shape))) - 1
+
+
 def _one_a_pixel(points: Array, width: int) -> Array:
     """Sorts by every column, since threads find the points in any order."""
     if len(points) < 2:
@@ -57,8 +70,7 @@ def _check_keypoints(points: Array, shape: tuple[int, int]) -> None:
     if points.shape[1] != 4:
         raise ValueError(f"keypoints must have the columns x, y, octave and level, but its shape is {points.shape}")
     xp = namespace(points)
-    last_octave = FIRST_OCTAVE + len(list(octave_shapes(shape))) - 1
-    limits = [0, 0, FIRST_OCTAVE, 0.5], [shape[1] - 1, shape[0] - 1, last_octave, LAYERS + 0.5]
+    limits = [0, 0, FIRST_OCTAVE, 0.5], [shape[1] - 1, shape[0] - 1, _last_octave(shape), LAYERS + 0.5]
     lowest, highest = xp.asarray(limits, np.float32)
     valid = ((points >= lowest) & (points <= highest)).all(axis=1) & (points[:, 2] == xp.rint(points[:, 2]))
     if not valid.all():

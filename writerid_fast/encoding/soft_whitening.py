@@ -1,7 +1,6 @@
 """Whitening that shrinks the strongest directions and keeps all others, where PCA would drop them."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable
 
 import numpy as np
 
@@ -9,15 +8,15 @@ from .. import kernels
 from ..kernels.runtime.arrays import Array, namespace, require_finite, to_host
 
 
-@dataclass(frozen=True, eq=False)
 class SoftWhitening:
     """x -> c - (c @ components.T) @ components with c = x - mean, at unit length.
 
     A component is a principal direction whose squared length is the share to take out of it.
     """
 
-    mean: Array
-    components: Array
+    def __init__(self, mean: Array, components: Array) -> None:
+        self.mean, self.components, self.dimensions = mean, components, len(mean)
+        self._columns = namespace(components).ascontiguousarray(components.T)
 
     def transform(self, vectors: Array) -> Array:
         """Float32 unit rows, each with the same bits in any batch. Rows of zeros stay zero."""
@@ -25,40 +24,48 @@ class SoftWhitening:
             raise ValueError(f"vectors must have shape (n, {len(self.mean)}), not {vectors.shape}")
         centred = (vectors - self.mean) * vectors.any(axis=1, keepdims=True)
         if len(self.components):
-            centred -= kernels.project(kernels.project(centred, self.components), self.columns)
+            centred -= kernels.project(kernels.project(centred, self.components), self._columns)
         return kernels.power_normalize(centred, power=1.0)
-
-    @cached_property
-    def columns(self) -> Array:
-        return namespace(self.components).ascontiguousarray(self.components.T)
 
 
 def fit_soft_whitening(
-    vectors: Array, epsilon: float, max_directions: int | None = None, *, prior_rows: int = 0
+    vectors: Array, epsilon: float, max_directions: int | None = None, *, changes: np.ndarray | None = None
 ) -> SoftWhitening:
     """Shrinks each of the leading directions by sqrt(epsilon / (variance + epsilon)).
 
-    `prior_rows` rows of zeros count towards the mean and the variances, which makes a fit on few rows timid.
+    `changes` are differences between vectors that ought to be equal. Their mean outer product joins the covariance.
     """
-    vectors = to_host(vectors, "vectors").astype(np.float32, copy=False)
-    if vectors.ndim != 2 or not vectors.size:
-        raise ValueError(f"vectors must have shape (n, width) and not be empty, but their shape is {vectors.shape}")
-    require_finite(vectors, "vectors")
-    rows = len(vectors) + prior_rows
-    mean = (vectors.sum(axis=0, dtype=np.float64) / rows).astype(np.float32)
-    return SoftWhitening(mean, shrinking_components((vectors - mean) / rows**0.5, epsilon, max_directions))
-
-
-def shrinking_components(spread: Array, epsilon: float, max_directions: int | None) -> Array:
-    """The components of a `SoftWhitening` for the covariance `spread.T @ spread`, strongest first."""
     if not epsilon > 0:
         raise ValueError(f"epsilon must be positive, not {epsilon}")
-    xp = namespace(spread)
+    vectors = checked_vectors(vectors)
+    if not vectors.size:
+        raise ValueError(f"vectors must not be empty, but their shape is {vectors.shape}")
+    mean = vectors.mean(axis=0, dtype=np.float64).astype(np.float32)
+    parts = [vectors - mean] if changes is None else [vectors - mean, changes]
+    spread = np.concatenate([part / max(1, len(part)) ** 0.5 for part in parts])
+    return SoftWhitening(
+        mean, shrinking_components(spread, lambda variances: epsilon / (variances + epsilon), max_directions)
+    )
+
+
+def shrinking_components(
+    spread: np.ndarray, kept_share: Callable[[np.ndarray], np.ndarray], max_directions: int | None
+) -> np.ndarray:
+    """Components that leave `kept_share(eigenvalues)` of the leading eigenvalues of `spread.T @ spread`."""
     is_wide = len(spread) < spread.shape[1]
-    variances, axes = xp.linalg.eigh((spread @ spread.T if is_wide else spread.T @ spread).astype(np.float64))
-    kept = xp.flatnonzero(variances > 1e-6 * variances[-1])[::-1][:max_directions]
-    variances, axes = variances[kept], axes[:, kept]
-    taken = 1 - xp.sqrt(epsilon / (variances + epsilon))
-    if is_wide:
-        return (axes * xp.sqrt(taken / variances)).T.astype(np.float32) @ spread
-    return (axes * xp.sqrt(taken)).T.astype(np.float32, order="C")
+    variances, axes = np.linalg.eigh((spread @ spread.T if is_wide else spread.T @ spread).astype(np.float64))
+    leading = np.flatnonzero(variances > 1e-6 * variances[-1])[::-1][:max_directions]
+    variances, axes = variances[leading], axes[:, leading]
+    taken = 1 - np.sqrt(kept_share(variances))
+    axes = (axes * np.sqrt(taken / (variances if is_wide else 1))).T[taken > 0].astype(np.float32)
+    return axes @ spread if is_wide else np.ascontiguousarray(axes)
+
+
+def checked_vectors(vectors: Array) -> np.ndarray:
+    """Page vectors as finite float32 rows on the host."""
+    vectors = to_host(vectors, "vectors")
+    if vectors.ndim != 2 or vectors.dtype.kind not in "biuf":
+        raise ValueError(f"vectors must be numbers of shape (pages, width), not {vectors.dtype} of {vectors.shape}")
+    vectors = vectors.astype(np.float32, copy=False)
+    require_finite(vectors, "vectors")
+    return vectors

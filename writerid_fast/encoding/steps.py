@@ -2,6 +2,7 @@
 
 from .. import kernels
 from ..kernels.runtime.arrays import Array, Caller
+from .soft_whitening import SoftWhitening
 
 
 def encode_vlad(descriptors: Array, offsets: Array, codebooks: Array, power: float = 0.5) -> Array:
@@ -20,3 +21,16 @@ def whiten(vectors: Array, mean: Array, components: Array) -> Array:
         if vectors.shape[1] != len(mean):
             raise ValueError(f"vectors have {vectors.shape[1]} columns, but the whitening was fitted on {len(mean)}")
         return caller.give(kernels.power_normalize(kernels.project(vectors - mean, components), power=1.0))
+
+
+class Projection:
+    """`whiten` with its fitted arrays, in the shape of a `SoftWhitening`."""
+
+    def __init__(self, mean: Array, components: Array) -> None:
+        self.mean, self.components, self.dimensions = mean, components, len(components)
+
+    def transform(self, vectors: Array) -> Array:
+        return whiten(vectors, self.mean, self.components)
+
+
+WHITENINGS: dict[str, type[Projection | SoftWhitening]] = {"project": Projection, "shrink": SoftWhitening}

@@ -3,6 +3,11 @@
 import cv2
 import numpy as np
 
+from .. import kernels
+from .errors import NoWritingError
+from .find import Page
+from .polarity import dark_on_light
+
 SCALES = 0.6, 1.6
 MOST_DEGREES = 3.0
 MOST_STRETCH = 0.04
@@ -11,6 +16,19 @@ THRESHOLDS = 90, 185
 MOST_NOISE = 12.0
 STRIP_HEIGHTS = 12, 60  # In stroke spacings: from about three lines upwards.
 _LARGEST_SPACING = 30  # Finer scans lose nothing here, and would only cost time.
+
+
+def rescanned(page: Page, seeds: tuple[int, ...]) -> Page:
+    """A page that reads as a random rescan of some lines of this one."""
+
+    def read() -> np.ndarray:
+        binary, random = kernels.binarize(dark_on_light(page.read())), np.random.default_rng(seeds)
+        spacing = kernels.stroke_spacing(binary)
+        if not spacing.gaps:
+            raise NoWritingError("the page is blank or nearly so")
+        return rescan(strip(binary, spacing.pixels, random), spacing.pixels, random)
+
+    return Page(f"{page.name}, rescan {seeds}", read)
 
 
 def rescan(binary: np.ndarray, spacing: float, random: np.random.Generator) -> np.ndarray:

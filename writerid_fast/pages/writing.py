@@ -1,31 +1,81 @@
 """Find the writing on a page: the first steps of training and of encoding alike."""
 
-from ..kernels import sift
-from ..kernels.binarize import binarize
+from typing import NamedTuple
+
+import numpy as np
+
+from .. import kernels
 from ..kernels.runtime.arrays import Array, namespace
+from ..kernels.sift import keypoints_of_size
+from ..kernels.zoom import LEAST_STEP, MOST_STEP
+from ..recipes import Contours
 from .errors import NoWritingError
 
 PATCH_SIZE = 32
-MIN_KEYPOINTS = 10  # Fewer than one short word has.
+# Each is less than one short word has.
+MIN_KEYPOINTS = 10
+MIN_GAPS = 20
+_SIFT_SIGMA = 2.4  # In a patch's pixels. The descriptor's cells then span most of the patch.
 _MIN_COHERENCE = 0.1
 _ROW_STEP = 4
 
 
-def find_writing(page: Array) -> tuple[Array, Array]:
-    """The binarised page and its R-SIFT keypoints, on the page's device. The ink must be dark.
+class Keypoints(NamedTuple):
+    """The paper's view of a binarised page: R-SIFT keypoints, and patches at the size of the scan."""
+
+    binary: Array
+    points: Array
+
+    def patches(self, rows: slice | np.ndarray = slice(None)) -> Array:
+        return kernels.crop_patches(self.binary, self.points[rows, :2], PATCH_SIZE)
+
+    def sift(self, rows: np.ndarray) -> Array:
+        return kernels.sift_descriptors(self.binary, self.points[rows])
+
+
+class ContourPoints(NamedTuple):
+    """Points on a binarised page's outlines. A pixel of a point's patch spans the point's step in the page."""
+
+    binary: Array
+    points: Array
+    steps: np.ndarray
+
+    def patches(self, rows: slice | np.ndarray = slice(None)) -> Array:
+        return kernels.zoom_patches(self.binary, self.points[rows], self.steps[rows])
+
+    def sift(self, rows: np.ndarray) -> Array:
+        keypoints = keypoints_of_size(self.points[rows], _SIFT_SIGMA * self.steps[rows], self.binary.shape)
+        return kernels.sift_descriptors(self.binary, keypoints)
+
+
+def find_writing(page: Array, contours: Contours | None = None) -> Keypoints | ContourPoints:
+    """The binarised page and the points that describe it, on the page's device. The ink must be dark.
 
     Raises NoWritingError for a page that is blank, only noise, or smaller than a patch.
     """
     height, width = page.shape
     if max(height, width) < PATCH_SIZE or not page.size:
         raise NoWritingError(f"the image has only {width} x {height} pixels")
-    binary = binarize(page)
+    binary = kernels.binarize(page)
     if _is_noise(binary):
         raise NoWritingError("the page holds only noise")
-    keypoints = sift.keypoints(binary)
-    if len(keypoints) < MIN_KEYPOINTS:
-        raise NoWritingError(f"the page is blank or nearly so ({len(keypoints)} keypoints)")
-    return binary, keypoints
+    return _keypoints(binary) if contours is None else _contour_points(binary, contours)
+
+
+def _keypoints(binary: Array) -> Keypoints:
+    points = kernels.keypoints(binary)
+    if len(points) < MIN_KEYPOINTS:
+        raise NoWritingError(f"the page is blank or nearly so ({len(points)} keypoints)")
+    return Keypoints(binary, points)
+
+
+def _contour_points(binary: Array, contours: Contours) -> ContourPoints:
+    spacing = kernels.stroke_spacing(binary)
+    if spacing.gaps < MIN_GAPS:
+        raise NoWritingError(f"the page is blank or nearly so ({spacing.gaps} gaps between strokes)")
+    points = kernels.contour_points(binary, contours.count)
+    steps = np.clip(spacing.pixels / contours.spacing / np.array(contours.zooms), LEAST_STEP, MOST_STEP)
+    return ContourPoints(binary, points, steps[np.arange(len(points)) % len(steps)])
 
 
 def _is_noise(binary: Array) -> bool:

@@ -7,13 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..kernels.crop import crop_patches
 from ..kernels.runtime.arrays import Array
 from ..kernels.runtime.devices import Device
-from ..kernels.sift import sift_descriptors
 from ..pages import Page
 from ..pages.writing import PATCH_SIZE, find_writing
 from ..progress import Progress
+from ..recipes import Contours
 from ..streaming import map_pages
 
 logger = logging.getLogger(__name__)
@@ -29,14 +28,16 @@ class Sample(NamedTuple):
     pages: list[Page]
 
 
-def sample_pages(pages: list[Page], total: int, seed: int, device: Device, progress: Progress) -> Sample:
+def sample_pages(
+    pages: list[Page], total: int, seed: int, device: Device, progress: Progress, contours: Contours | None = None
+) -> Sample:
     """About `total` keypoints, or fewer where pages fall short of their quota. Unusable pages are named and skipped."""
     quota = math.ceil(total / len(pages))
 
     def draw(page: Array) -> tuple[Array, Array]:
-        binary, keypoints = find_writing(page)
-        keypoints = random_rows(keypoints, quota, seed, len(keypoints))
-        return crop_patches(binary, keypoints[:, :2], PATCH_SIZE), sift_descriptors(binary, keypoints)
+        writing = find_writing(page, contours)
+        rows = random_rows(np.arange(len(writing.points)), quota, seed, len(writing.points))
+        return writing.patches(rows), writing.sift(rows)
 
     patches = device.xp.empty((quota * len(pages), PATCH_SIZE, PATCH_SIZE), np.uint8)
     descriptors = device.xp.empty((len(patches), SIFT_LENGTH), np.float32)
