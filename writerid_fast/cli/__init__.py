@@ -7,11 +7,14 @@ from typing import Annotated
 
 import typer
 
-from . import demo, embed, encode, evaluate, info, strokes, train
+from . import demo, embed, encode, evaluate, group, identify, index, info, search, strokes, train
 from .terminal import reporting
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-for command in (demo.demo, train.train, encode.encode, evaluate.evaluate, embed.embed, strokes.strokes, info.info):
+for command in (
+    *(demo.demo, index.index, search.search, identify.identify, group.group, index.label, index.remove),
+    *(train.train, encode.encode, evaluate.evaluate, embed.embed, strokes.strokes, info.info),
+):
     app.command()(command)
 
 

@@ -14,12 +14,42 @@ Rows = list[list[str]]
 
 _PAGE_HEADER = re.compile(r"(file|image|page)?[ _-]?(name|path|file)?", re.IGNORECASE)
 _LABEL_HEADER = re.compile(r"(writer|scribe|hand|label|class|script)[ _-]?(id|name|type)?", re.IGNORECASE)
+_DOCUMENT_HEADER = re.compile(r"(document|manuscript|shelfmark|book)[ _-]?(id|name)?", re.IGNORECASE)
 
 
 def read_table(
     path: Path, index: PageIndex, page_column: str | int | None, label_column: str | int | None
 ) -> list[tuple[str, str]]:
-    """The table's (page name, label) pairs. The separator and column that name the most pages are the right ones."""
+    """The table's (page name, label) pairs."""
+    header, rows, names = _parse(path, index, page_column)
+    labels = _label_column(path, header, rows, names) if label_column is None else _column(path, header, label_column)
+    return [(row[names], row[labels]) for row in rows if row[names]]
+
+
+def find_label_columns(
+    path: Path,
+    index: PageIndex,
+    page_column: str | int | None,
+    label_column: str | int | None,
+    document_column: str | int | None,
+) -> tuple[int | None, int | None]:
+    """The numbers, from 1, of the columns of writers and of documents. A table may lack either, but not both."""
+    header, rows, names = _parse(path, index, page_column)
+    if document_column is None:
+        documents = next((column for column, title in enumerate(header) if _DOCUMENT_HEADER.fullmatch(title)), None)
+    else:
+        documents = _column(path, header, document_column)
+    if label_column is not None:
+        writers = _column(path, header, label_column)
+    elif documents is None or any(map(_LABEL_HEADER.fullmatch, header)):
+        writers = _label_column(path, header, rows, names)
+    else:
+        return None, documents + 1
+    return writers + 1, None if documents is None else documents + 1
+
+
+def _parse(path: Path, index: PageIndex, page_column: str | int | None) -> tuple[list[str], Rows, int]:
+    """The header, the rows and the column of pages. The separator and column that name the most pages are right."""
     readings = [(rows, _pages_named(rows, index)) for rows in _readings(_text(path))]
     rows, named = max(readings, key=lambda reading: max(reading[1].values(), default=0))
     if not named:
@@ -32,8 +62,7 @@ def read_table(
         names = next((column for column in best if _PAGE_HEADER.fullmatch(header[column])), best[0])
     else:
         names = _column(path, header, page_column)
-    labels = _label_column(path, header, rows, names) if label_column is None else _column(path, header, label_column)
-    return [(row[names], row[labels]) for row in rows if row[names]]
+    return header, rows, names
 
 
 def _text(path: Path) -> str:

@@ -22,10 +22,16 @@ PAGE_SUFFIXES = (".pdf", *(suffix for suffixes in SUFFIXES.values() for suffix i
 
 @dataclass(frozen=True)
 class Page:
-    """A named page. `read()` gives its grey uint8 pixels, or raises a PageError."""
+    """A named page. `read()` gives its grey uint8 pixels, or raises a PageError.
+
+    A page that was found in a `file` is its `frame`, and is `in_book` if the file has further pages.
+    """
 
     name: str
     read: Callable[[], np.ndarray]
+    file: Path | None = None
+    frame: int = 0
+    in_book: bool = False
 
 
 PageInput = str | os.PathLike[str] | np.ndarray | Page
@@ -125,10 +131,11 @@ def _pages_of(file: Path, name: str) -> Iterator[Page]:
     try:
         frames = page_frames(file)
     except UnreadablePageError as error:
-        yield Page(name, partial(_fail, error.cause, name))
+        yield Page(name, partial(_fail, error.cause, name), file)
         return
     for number, frame in enumerate(frames, start=1):
-        yield Page(name if number == 1 else f"{name}#{number}", partial(read_frame, file, frame))
+        numbered = name if number == 1 else f"{name}#{number}"
+        yield Page(numbered, partial(read_frame, file, frame), file, frame, in_book=len(frames) > 1)
 
 
 def _fail(cause: str, name: str) -> np.ndarray:

@@ -1,0 +1,70 @@
+"""Print a command's results as a table, JSON or CSV."""
+
+import csv
+import json
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from dataclasses import fields, is_dataclass
+from typing import Annotated, Any
+
+import typer
+from rich import box
+from rich.table import Column, Table
+from rich.text import Text
+
+from .terminal import results
+
+Csv = Annotated[bool, typer.Option("--csv", help="Print CSV instead of a table.")]
+Cell = str | int | float | bool | None
+
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r\n]")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_UNLIMITED = 100_000
+
+
+def check_one_format(as_json: bool, as_csv: bool) -> None:
+    if as_json and as_csv:
+        raise typer.BadParameter("give either --json or --csv")
+
+
+def print_json(records: Sequence[Any]) -> None:
+    print(json.dumps(_plain(records), indent=2))
+
+
+def print_csv(header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    writer = csv.writer(sys.stdout)
+    writer.writerow(header)
+    for row in rows:
+        writer.writerow(f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else _plain(cell) for cell in row)
+
+
+def print_table(header: Sequence[str], rows: Sequence[Sequence[Cell]], title: str | None = None) -> None:
+    """Columns without any value are left out. Names are never cut, and only a terminal wraps them."""
+    if title:
+        results.print(_text(title), style="bold", soft_wrap=True)
+    shown = [column for column in range(len(header)) if any(row[column] not in (None, "") for row in rows)]
+    if not shown:
+        return
+    table = Table(*(Column(header[column], overflow="fold") for column in shown), box=box.SIMPLE_HEAD, show_edge=False)
+    for row in rows:
+        table.add_row(*(_text(row[column]) for column in shown))
+    options = results.options if results.is_terminal else results.options.update_width(_UNLIMITED)
+    for line in results.render_lines(table, options, pad=False):
+        text = Text.assemble(*((segment.text, segment.style or "") for segment in line))
+        text.rstrip()
+        results.print(text, soft_wrap=True)
+
+
+def _text(cell: Cell) -> Text:
+    text = "" if cell is None else f"{cell:.3f}" if isinstance(cell, float) else str(cell)
+    return Text(_CONTROL.sub(lambda found: repr(found[0])[1:-1], text))
+
+
+def _plain(value: Any) -> Any:
+    if is_dataclass(value):
+        return {field.name: _plain(getattr(value, field.name)) for field in fields(value) if field.repr}
+    if isinstance(value, list):
+        return list(map(_plain, value))
+    return round(value, 6) if isinstance(value, float) else value

@@ -1,0 +1,280 @@
+"""The collection's public face: it checks arguments, holds the lock or one whole state, and delegates."""
+
+import hashlib
+import logging
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from ..kernels.runtime import threads as kernel_threads
+from ..kernels.runtime.devices import Device
+from ..model import Model, load_model
+from ..pages import PageInputs, find_pages
+from ..progress import Progress, silent
+from . import grouping
+from .calibration import Calibration
+from .catalogue import LOCK, Catalogue, Row, Transaction
+from .identify import identify
+from .indexing import add_pages
+from .labelling import LabelSource
+from .queries import Queries, Region, resolve, unit_rows
+from .results import Added, DocumentPair, Group, HandChange, Identification, SearchResult, StoredPage
+from .search import search
+from .sources import read_stored
+from .state import State
+
+logger = logging.getLogger(__name__)
+MODEL = "model.safetensors"
+StrPath = str | os.PathLike[str]
+Column = str | int | None
+
+
+class Collection:
+    """A folder that holds pages' vectors, their labels, and the model that made them. See `create` and `open`.
+
+    Every call sees one whole state, the latest. There is nothing to close.
+    """
+
+    def __init__(self, path: StrPath, device: str | Device = "auto", threads: int | None = None) -> None:
+        self.path = Path(path).absolute()
+        self.calibration = Calibration.bundled()
+        self._device, self._threads = device, threads
+        self._catalogue = Catalogue(self.path)
+        self._latest: State | None = None
+        with self._catalogue.reading() as transaction:
+            self.fingerprint, self.dimensions, _ = transaction.header
+
+    @classmethod
+    def open(cls, path: StrPath, device: str | Device = "auto", threads: int | None = None) -> "Collection":
+        """The collection in the folder `path`. New images are encoded on `device`."""
+        return cls(path, device, threads)
+
+    @classmethod
+    def create(
+        cls,
+        path: StrPath,
+        model: Model | StrPath | None = None,
+        device: str | Device = "auto",
+        threads: int | None = None,
+        *,
+        exist_ok: bool = False,
+    ) -> "Collection":
+        """An empty collection in a new or empty folder, with a copy of `model`, or else of the bundled one.
+
+        With `exist_ok`, a collection that is there already is opened, unless `model` is given and is not its own.
+        """
+        catalogue = Catalogue(Path(path))
+        if catalogue.file.exists() and exist_ok and model is None:
+            return cls(path, device, threads)
+        if not isinstance(model, Model):
+            model = load_model(model, device, threads)
+        if not catalogue.file.exists():
+            catalogue.folder.mkdir(parents=True, exist_ok=True)
+            if any(catalogue.folder.iterdir()) and not (catalogue.folder / LOCK).exists():
+                raise FileExistsError(f"{path} holds other files; a collection needs a folder of its own")
+        with catalogue.sole_writer():
+            if not catalogue.file.exists():
+                model.save(catalogue.folder / MODEL)
+                catalogue.create(model.fingerprint, model.dimensions)
+            elif not exist_ok:
+                raise FileExistsError(f"{path} is a collection already; Collection.open opens it")
+        collection = cls(path, device, threads)
+        if collection.fingerprint != model.fingerprint:
+            raise ValueError(f"{path} was made with another model, and the vectors of two cannot be compared")
+        collection.model = model
+        return collection
+
+    def __repr__(self) -> str:
+        return f"Collection({str(self.path)!r})"
+
+    def __len__(self) -> int:
+        return len(self._state().pages)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._state().numbers
+
+    def __getitem__(self, name: str) -> StoredPage:
+        state = self._state()
+        return state.pages[state.number(name)]
+
+    @cached_property
+    def model(self) -> Model:
+        """The collection's own copy of its model, loaded when first needed."""
+        model = load_model(self.path / MODEL, self._device, self._threads)
+        if model.fingerprint != self.fingerprint:
+            raise ValueError(
+                f"{self.path / MODEL} does not give the stored vectors: it was replaced, or this release encodes "
+                "differently. Index the pages into a new collection"
+            )
+        return model
+
+    @property
+    def pages(self) -> list[StoredPage]:
+        """Every page that has a vector, in the order of their names."""
+        return list(self._state().pages)
+
+    def vectors(self, *, whitened: bool = False) -> np.ndarray:
+        """A float32 row for each of `pages`: as the model made it, or `whitened` on the collection as for a search."""
+        if whitened:
+            return self._state(searchable=True).space.vectors.copy()
+        with self._catalogue.reading() as transaction:
+            return transaction.vectors([row.name for row in transaction.rows() if row.problem is None])
+
+    def read(self, name: str) -> np.ndarray:
+        """A stored page's grey pixels, from its file. Raises a ValueError if that is gone or has changed."""
+        return read_stored(self[name])
+
+    def add(
+        self,
+        pages: PageInputs,
+        labels: StrPath | None = None,
+        *,
+        page_column: Column = None,
+        label_column: Column = None,
+        document_column: Column = None,
+        progress: Progress = silent,
+    ) -> Added:
+        """Encode and store the pages that are new or changed. After an interruption, the same call continues.
+
+        `labels` is as for `label`. A page that cannot be encoded is named in a warning and in the result.
+        """
+        source = None if labels is None else LabelSource(labels, page_column, label_column, document_column)
+        with self._catalogue.sole_writer(), kernel_threads.limit(self._threads):
+            return add_pages(self._catalogue, lambda: self.model, list(find_pages(pages)), source, progress)
+
+    def add_vectors(self, names: Sequence[str], vectors: np.ndarray, strokes: Sequence[float] | None = None) -> None:
+        """Store vectors that the collection's model made elsewhere, in place of any pages with these names."""
+        vectors = unit_rows(np.asarray(vectors), self.dimensions, "each vector")
+        amounts = [None] * len(names) if strokes is None else list(map(float, strokes))
+        if not len(vectors) == len(set(names)) == len(names) == len(amounts):
+            raise ValueError(f"{len(vectors)} vectors need as many distinct names and counts of strokes")
+        with self._catalogue.sole_writer(), self._catalogue.changing() as transaction:
+            for name, vector, amount in zip(map(str, names), vectors, amounts, strict=True):
+                digest = hashlib.sha256(vector.tobytes()).hexdigest()
+                folder = "/".join(Path(name).parent.parts)
+                transaction.put(Row(name, container=folder, content_hash=digest, strokes=amount), vector)
+
+    def remove(self, names: str | Iterable[str]) -> None:
+        """Forget the named pages: all of them, or none if one is unknown. Their files stay."""
+        with self._catalogue.sole_writer(), self._catalogue.changing() as transaction:
+            transaction.remove([names] if isinstance(names, str) else dict.fromkeys(names))
+
+    def label(
+        self,
+        labels: StrPath,
+        *,
+        page_column: Column = None,
+        label_column: Column = None,
+        document_column: Column = None,
+        replace: bool = False,
+    ) -> None:
+        """Take writers, and documents if it has such a column, from a table; or writers from "folders" or "names".
+
+        Pages that it gives no label keep theirs, unless `replace`.
+        """
+        source = LabelSource(labels, page_column, label_column, document_column)
+        given = source.read([page.name for page in self.pages])
+        self.set_labels(*({name: label for name, label in kind.items() if label or replace} for kind in given))
+
+    def set_labels(
+        self, writers: Mapping[str, str | None] | None = None, documents: Mapping[str, str | None] | None = None
+    ) -> None:
+        """Set pages' writers and documents by name. None makes a writer unknown, and a document the default."""
+        with self._catalogue.sole_writer(), self._catalogue.changing() as transaction:
+            transaction.label(writers or {}, documents or {})
+
+    def prepare(self) -> None:
+        """Bring the caches up to date now, which the first question after a change would otherwise do."""
+        self._state(searchable=True)
+
+    def search(
+        self,
+        queries: Queries,
+        top: int = 10,
+        *,
+        region: Region | None = None,
+        other_documents: bool = False,
+        progress: Progress = silent,
+    ) -> list[SearchResult]:
+        """The `top` nearest pages for each page of the queries: files, folders, arrays, or names of stored pages.
+
+        `region` is (x, y, width, height). `other_documents` leaves out the query's own document.
+        """
+        _check_top(top)
+        state = self._state(searchable=True)
+        probes = resolve(queries, region, state, lambda: self.model, progress)
+        results = [search(probe, state, top, other_documents) for probe in probes]
+        if other_documents and any(not (result.matches or result.problem) for result in results):
+            logger.warning("All pages are of the query's document. Folders or a column of the labels make documents")
+        return results
+
+    def identify(
+        self,
+        queries: Queries,
+        *,
+        region: Region | None = None,
+        other_documents: bool = False,
+        progress: Progress = silent,
+    ) -> list[Identification]:
+        """Each query's writer among the labelled pages, or None. The arguments are those of `search`."""
+        state = self._state(searchable=True)
+        if not any(page.writer for page in state.pages):
+            raise ValueError(f"no page of {self.path} has a writer; `writerid-fast label` gives them one")
+        self._warn_unless_calibrated("The confidence and the answer 'none of these' are")
+        probes = resolve(queries, region, state, lambda: self.model, progress)
+        return [identify(probe, state, other_documents, self.calibration) for probe in probes]
+
+    def group(self, threshold: float = 0.5) -> list[Group]:
+        """Every page in one group of a hand. Labels play no part. A higher `threshold` gives smaller groups."""
+        _check_threshold(threshold)
+        return grouping.group_pages(*self._same_hand(), threshold)
+
+    def document_pairs(self, top: int | None = 20) -> list[DocumentPair]:
+        """The pairs of documents that are likeliest to share a hand, best first."""
+        if top is not None:
+            _check_top(top)
+        return grouping.document_pairs(*self._same_hand(), top)
+
+    def hand_changes(self, threshold: float = 0.5) -> list[HandChange]:
+        """Where the hand changes within each document. A higher `threshold` finds more changes."""
+        _check_threshold(threshold)
+        return grouping.hand_changes(*self._same_hand(), threshold)
+
+    def _same_hand(self) -> tuple[list[StoredPage], np.ndarray]:
+        if (count := len(self)) > grouping.MOST_PAGES:
+            raise ValueError(f"grouping compares all pairs of up to {grouping.MOST_PAGES} pages, but there are {count}")
+        self._warn_unless_calibrated("The scores for a shared hand are")
+        with self._catalogue.reading() as transaction:
+            state = self._state_in(transaction, searchable=True)
+            stored = transaction.vectors(list(state.numbers))
+        return state.pages, grouping.same_hand(stored, state.space.vectors, self.calibration.pair)
+
+    def _warn_unless_calibrated(self, what: str) -> None:
+        if self.calibration.model != self.fingerprint:
+            logger.warning("%s not calibrated for this collection's model", what)
+
+    def _state(self, searchable: bool = False) -> State:
+        with self._catalogue.reading() as transaction:
+            return self._state_in(transaction, searchable)
+
+    def _state_in(self, transaction: Transaction, searchable: bool) -> State:
+        state = self._latest
+        if state is None or state.header != transaction.header:
+            state = self._latest = State(self._catalogue, transaction)
+        if searchable:
+            with kernel_threads.limit(self._threads):
+                state.load_space(transaction)
+        return state
+
+
+def _check_top(top: int) -> None:
+    if not isinstance(top, int | np.integer) or top < 1:
+        raise ValueError(f"top must be a whole number of at least 1, not {top!r}")
+
+
+def _check_threshold(threshold: float) -> None:
+    if not 0 < threshold < 1:
+        raise ValueError(f"threshold must lie between 0 and 1, not {threshold}")
