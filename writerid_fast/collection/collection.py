@@ -91,13 +91,13 @@ class Collection:
         return f"Collection({str(self.path)!r})"
 
     def __len__(self) -> int:
-        return len(self._state().pages)
+        return len(self.state().pages)
 
     def __contains__(self, name: object) -> bool:
-        return name in self._state().numbers
+        return name in self.state().numbers
 
     def __getitem__(self, name: str) -> StoredPage:
-        state = self._state()
+        state = self.state()
         return state.pages[state.number(name)]
 
     @cached_property
@@ -114,12 +114,12 @@ class Collection:
     @property
     def pages(self) -> list[StoredPage]:
         """Every page that has a vector, in the order of their names."""
-        return list(self._state().pages)
+        return list(self.state().pages)
 
     def vectors(self, *, whitened: bool = False) -> np.ndarray:
         """A float32 row for each of `pages`: as the model made it, or `whitened` on the collection as for a search."""
         if whitened:
-            return self._state(searchable=True).space.vectors.copy()
+            return self.state(searchable=True).space.vectors.copy()
         with self._catalogue.reading() as transaction:
             return transaction.vectors([row.name for row in transaction.rows() if row.problem is None])
 
@@ -188,7 +188,7 @@ class Collection:
 
     def prepare(self) -> None:
         """Bring the caches up to date now, which the first question after a change would otherwise do."""
-        self._state(searchable=True)
+        self.state(searchable=True)
 
     def search(
         self,
@@ -204,7 +204,7 @@ class Collection:
         `region` is (x, y, width, height). `other_documents` leaves out the query's own document.
         """
         _check_top(top)
-        state = self._state(searchable=True)
+        state = self.state(searchable=True)
         probes = resolve(queries, region, state, lambda: self.model, progress)
         results = [search(probe, state, top, other_documents) for probe in probes]
         if other_documents and any(not (result.matches or result.problem) for result in results):
@@ -220,7 +220,7 @@ class Collection:
         progress: Progress = silent,
     ) -> list[Identification]:
         """Each query's writer among the labelled pages, or None. The arguments are those of `search`."""
-        state = self._state(searchable=True)
+        state = self.state(searchable=True)
         if not any(page.writer for page in state.pages):
             raise ValueError(f"no page of {self.path} has a writer; `writerid-fast label` gives them one")
         self._warn_unless_calibrated("The confidence and the answer 'none of these' are")
@@ -256,7 +256,8 @@ class Collection:
         if self.calibration.model != self.fingerprint:
             logger.warning("%s not calibrated for this collection's model", what)
 
-    def _state(self, searchable: bool = False) -> State:
+    def state(self, searchable: bool = False) -> State:
+        """The latest whole state, for code that works below the public methods."""
         with self._catalogue.reading() as transaction:
             return self._state_in(transaction, searchable)
 

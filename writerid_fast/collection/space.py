@@ -42,7 +42,8 @@ class Space:
     @classmethod
     def cached(cls, folder: Path, rows: list[Row], read: Callable[[list[str]], np.ndarray]) -> "Space":
         """From the file that was built for exactly these vectors and settings, or else built anew."""
-        settings = CACHE_VERSION, MOST_PAGES_FITTED, ranking.FREE_VARIANCE, ranking.MAX_DIRECTIONS, ranking.PRIOR_PAGES
+        fitting = ranking.MAX_DIRECTIONS, ranking.FREE_VARIANCE, ranking.LEAST_KEPT_SHARE, ranking.PRIOR_PAGES
+        settings = CACHE_VERSION, MOST_PAGES_FITTED, fitting
         key = hashlib.sha256(repr((settings, [row.vector_hash for row in rows])).encode()).hexdigest()[:32]
         file = folder / f"whitened-{key}.safetensors"
         with suppress(OSError, KeyError, safetensors.SafetensorError):
