@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..atomic import replacing
+from .measure import SKETCH_SIDE, Measures
 
 FORMAT_VERSION = 1
 APPLICATION_ID = int.from_bytes(b"WrID")
@@ -42,7 +43,11 @@ CREATE TABLE pages (
 );
 CREATE INDEX pages_by_source ON pages (source, frame);
 CREATE INDEX pages_by_content ON pages (content_hash);
-CREATE TABLE vectors (page INTEGER PRIMARY KEY REFERENCES pages ON DELETE CASCADE, vector BLOB NOT NULL);
+CREATE TABLE vectors (
+    page INTEGER PRIMARY KEY REFERENCES pages ON DELETE CASCADE,
+    sketch BLOB NOT NULL,
+    vector BLOB NOT NULL
+);
 """
 
 
@@ -74,6 +79,8 @@ _KEEP_LABELS = ", ".join(
     else f"{column} = excluded.{column}"
     for column in Row._fields
 )
+_PLACES = ", ".join("?" * len(Row._fields))
+_PUT = f"INSERT INTO pages ({_COLUMNS}) VALUES ({_PLACES}) ON CONFLICT (name) DO UPDATE SET {_KEEP_LABELS}"
 
 
 class Header(NamedTuple):
@@ -95,27 +102,25 @@ class Transaction:
         return list(map(Row._make, self._run(f"SELECT {_COLUMNS} FROM pages ORDER BY name")))
 
     def vectors(self, names: list[str]) -> np.ndarray:
-        vectors = np.empty((len(names), self.header.dimensions), _HALF)
-        for vector, name in zip(vectors, names, strict=True):
-            found = self._run("SELECT vector FROM vectors JOIN pages ON page = id WHERE name = ?", [name]).fetchone()
-            if found is None or len(found[0]) != vector.nbytes:
-                raise sqlite3.DatabaseError(f"the vector of {name!r} is missing or cut")
-            vector[:] = np.frombuffer(found[0], _HALF)
-        return vectors.astype(np.float32)
+        return self._arrays("vector", names, self.header.dimensions, _HALF).astype(np.float32)
 
-    def put(self, row: Row, vector: np.ndarray | None) -> None:
-        """Store a page. Without a new vector it keeps its old one, unless it has a problem. It keeps its labels."""
-        blob = None if vector is None else vector.astype(_HALF).tobytes()
-        if blob:
-            row = row._replace(vector_hash=hashlib.sha256(blob).hexdigest()[:32])
-        places = ", ".join("?" * len(row))
+    def sketches(self, names: list[str]) -> np.ndarray:
+        return self._arrays("sketch", names, SKETCH_SIDE**2, np.dtype(np.int8))
+
+    def put(self, row: Row, measures: Measures | None) -> None:
+        """Store a page. It keeps its labels, and without new measures its old ones, unless it has a problem."""
+        if measures is None:
+            self._run(_PUT, row)
+            if row.problem:
+                self._run("DELETE FROM vectors WHERE page = (SELECT id FROM pages WHERE name = ?)", [row.name])
+            return
+        vector = measures.vector.astype(_HALF).tobytes()
+        sketch = bytes(SKETCH_SIDE**2) if measures.sketch is None else measures.sketch.tobytes()
+        digest = hashlib.sha256(vector + sketch).hexdigest()[:32]
+        self._run(_PUT, row._replace(strokes=measures.strokes, vector_hash=digest))
         self._run(
-            f"INSERT INTO pages ({_COLUMNS}) VALUES ({places}) ON CONFLICT (name) DO UPDATE SET {_KEEP_LABELS}", row
+            "INSERT OR REPLACE INTO vectors SELECT id, ?, ? FROM pages WHERE name = ?", [sketch, vector, row.name]
         )
-        if blob:
-            self._run("INSERT OR REPLACE INTO vectors SELECT id, ? FROM pages WHERE name = ?", [blob, row.name])
-        elif row.problem:
-            self._run("DELETE FROM vectors WHERE page = (SELECT id FROM pages WHERE name = ?)", [row.name])
 
     def remove(self, names: Iterable[str]) -> None:
         for name in names:
@@ -125,6 +130,15 @@ class Transaction:
         for column, labels in (("writer", writers), ("document", documents)):
             for name, label in labels.items():
                 self._change_one(f"UPDATE pages SET {column} = ?2 WHERE name = ?1", name, label)
+
+    def _arrays(self, column: str, names: list[str], width: int, dtype: np.dtype) -> np.ndarray:
+        arrays = np.empty((len(names), width), dtype)
+        for array, name in zip(arrays, names, strict=True):
+            found = self._run(f"SELECT {column} FROM vectors JOIN pages ON page = id WHERE name = ?", [name]).fetchone()
+            if found is None or len(found[0]) != array.nbytes:
+                raise sqlite3.DatabaseError(f"the {column} of {name!r} is missing or cut")
+            array[:] = np.frombuffer(found[0], dtype)
+        return arrays
 
     def _change_one(self, statement: str, name: str, *values: str | None) -> None:
         if not self._run(statement, [name, *values]).rowcount:

@@ -20,6 +20,7 @@ from .catalogue import LOCK, Catalogue, Row, Transaction
 from .identify import identify
 from .indexing import add_pages
 from .labelling import LabelSource
+from .measure import Measures
 from .queries import Queries, Region, resolve, unit_rows
 from .results import Added, DocumentPair, Group, HandChange, Identification, SearchResult, StoredPage
 from .search import search
@@ -154,8 +155,8 @@ class Collection:
         with self._catalogue.sole_writer(), self._catalogue.changing() as transaction:
             for name, vector, amount in zip(map(str, names), vectors, amounts, strict=True):
                 digest = hashlib.sha256(vector.tobytes()).hexdigest()
-                folder = "/".join(Path(name).parent.parts)
-                transaction.put(Row(name, container=folder, content_hash=digest, strokes=amount), vector)
+                row = Row(name, container="/".join(Path(name).parent.parts), content_hash=digest)
+                transaction.put(row, Measures(vector, amount))
 
     def remove(self, names: str | Iterable[str]) -> None:
         """Forget the named pages: all of them, or none if one is unknown. Their files stay."""

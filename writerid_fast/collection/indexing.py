@@ -8,8 +8,6 @@ from dataclasses import replace
 from itertools import count
 from pathlib import PurePosixPath
 
-import numpy as np
-
 from ..kernels.runtime import threads
 from ..labels.names import file_of
 from ..model import Model
@@ -18,7 +16,7 @@ from ..progress import Progress
 from ..streaming import ordered_map
 from .catalogue import Catalogue, Row
 from .labelling import Labels, LabelSource
-from .measure import measure_pages
+from .measure import Measures, measure_pages
 from .results import Added
 from .sources import content_hash, locate, printable
 
@@ -65,13 +63,13 @@ def add_pages(
 def _encode(
     catalogue: Catalogue, model: Model, pending: list[tuple[Page, Row]], added: Added, progress: Progress
 ) -> None:
-    finished: list[tuple[Row, np.ndarray | None]] = []
+    finished: list[tuple[Row, Measures | None]] = []
 
     def commit() -> float:
         batch, finished[:] = finished[:], []
         with catalogue.changing() as transaction:
-            for row, vector in batch:
-                transaction.put(row, vector)
+            for row, measures in batch:
+                transaction.put(row, measures)
         return time.monotonic() + SECONDS_BETWEEN_COMMITS
 
     due = time.monotonic() + SECONDS_BETWEEN_COMMITS
@@ -80,8 +78,7 @@ def _encode(
         try:
             for done, ((_, row), (_, measured, error)) in enumerate(zip(pending, outcomes, strict=True), start=1):
                 if error is None:
-                    vector, strokes = measured
-                    finished.append((row._replace(strokes=strokes), vector))
+                    finished.append((row, measured))
                     added.encoded.append(row.name)
                 else:
                     logger.warning("Skipped %s: %s", row.name, error.problem)

@@ -16,7 +16,7 @@ from ..model import Model
 from ..pages import Page, PageInput, find_pages, single_page
 from ..pages.find import each_input
 from ..progress import Progress
-from .measure import measure_pages
+from .measure import Measures, measure_pages
 from .sources import content_hash, locate, printable, read_stored
 from .state import State
 
@@ -54,6 +54,7 @@ class Probe:
     image: Page | None = None
     vector: np.ndarray | None = None
     strokes: float | None = None
+    sketch: np.ndarray | None = None
     document: str | None = None
     own: int | None = None
     """The stored page that it is, or is a region of."""
@@ -82,7 +83,7 @@ def resolve(
             if probe.vector is None:
                 _, measured, error = next(outcomes)
                 if error is None:
-                    probe = _with_vector(replace(probe, strokes=measured[1]), measured[0], state)
+                    probe = _as_new(probe, measured, state)
                 else:
                     logger.warning("Skipped %s: %s", probe.name, error.problem)
                     probe = replace(probe, problem=error.problem)
@@ -93,7 +94,7 @@ def resolve(
 
 def _probes(query: PageInput | Query, position: int, state: State) -> Iterator[Probe]:
     if isinstance(query, Query):
-        yield _with_vector(Probe(query.name, strokes=query.strokes, document=query.document), query.vector, state)
+        yield _as_new(Probe(query.name, document=query.document), Measures(query.vector, query.strokes), state)
     elif not isinstance(query, str | os.PathLike):
         page = single_page(query, position)
         yield _of_page(page, page.name, state)
@@ -124,14 +125,14 @@ def _of_page(page: Page, name: str, state: State) -> Probe:
 
 
 def _as_stored(probe: Probe, number: int, state: State) -> Probe:
-    page = state.pages[number]
-    vector = state.space.vectors[number]
-    return replace(probe, vector=vector, strokes=page.strokes, document=page.document, is_stored=True)
+    page, vector, sketch = state.pages[number], state.space.vectors[number], state.space.sketches[number]
+    return replace(probe, vector=vector, strokes=page.strokes, sketch=sketch, document=page.document, is_stored=True)
 
 
-def _with_vector(probe: Probe, vector: np.ndarray, state: State) -> Probe:
-    rows = unit_rows(np.asarray(vector)[None], state.header.dimensions, f"the vector of {probe.name}")
-    return replace(probe, vector=state.space.whitening.transform(rows)[0])
+def _as_new(probe: Probe, measures: Measures, state: State) -> Probe:
+    rows = unit_rows(np.asarray(measures.vector)[None], state.header.dimensions, f"the vector of {probe.name}")
+    [vector] = state.space.whitening.transform(rows)
+    return replace(probe, vector=vector, strokes=measures.strokes, sketch=measures.sketch)
 
 
 def unit_rows(vectors: np.ndarray, dimensions: int, what: str) -> np.ndarray:

@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +12,7 @@ import safetensors.numpy
 
 from .. import ranking
 from ..atomic import replacing
-from .catalogue import Row
+from .catalogue import Row, Transaction
 
 logger = logging.getLogger(__name__)
 CACHE_VERSION = 1
@@ -27,20 +26,22 @@ class Space:
 
     whitening: ranking.SoftWhitening
     vectors: np.ndarray
+    sketches: np.ndarray
 
     @classmethod
-    def build(cls, rows: list[Row], read: Callable[[list[str]], np.ndarray]) -> "Space":
+    def build(cls, rows: list[Row], transaction: Transaction) -> "Space":
         """Rows come in the order of their names and are sampled by hash, so the order of adding leaves no trace."""
         distinct = {row.vector_hash or "": row.name for row in rows}
-        whitening = ranking.fit_on_collection(read([distinct[key] for key in sorted(distinct)[:MOST_PAGES_FITTED]]))
+        sample = [distinct[key] for key in sorted(distinct)[:MOST_PAGES_FITTED]]
+        whitening, names = ranking.fit_on_collection(transaction.vectors(sample)), [row.name for row in rows]
         vectors = np.empty((len(rows), len(whitening.mean)), np.float32)
         for first in range(0, len(rows), _PAGES_AT_ONCE):
             some = slice(first, first + _PAGES_AT_ONCE)
-            vectors[some] = whitening.transform(read([row.name for row in rows[some]]))
-        return cls(whitening, vectors)
+            vectors[some] = whitening.transform(transaction.vectors(names[some]))
+        return cls(whitening, vectors, transaction.sketches(names))
 
     @classmethod
-    def cached(cls, folder: Path, rows: list[Row], read: Callable[[list[str]], np.ndarray]) -> "Space":
+    def cached(cls, folder: Path, rows: list[Row], transaction: Transaction) -> "Space":
         """From the file that was built for exactly these vectors and settings, or else built anew."""
         fitting = ranking.MAX_DIRECTIONS, ranking.FREE_VARIANCE, ranking.LEAST_KEPT_SHARE, ranking.PRIOR_PAGES
         settings = CACHE_VERSION, MOST_PAGES_FITTED, fitting
@@ -48,8 +49,9 @@ class Space:
         file = folder / f"whitened-{key}.safetensors"
         with suppress(OSError, KeyError, safetensors.SafetensorError):
             arrays = safetensors.numpy.load_file(file)
-            return cls(ranking.SoftWhitening(arrays["mean"], arrays["components"]), arrays["vectors"])
-        space = cls.build(rows, read)
+            whitening = ranking.SoftWhitening(arrays["mean"], arrays["components"])
+            return cls(whitening, arrays["vectors"], arrays["sketches"])
+        space = cls.build(rows, transaction)
         try:
             space._save(file)
         except OSError as error:  # A collection that is read-only or on a full disk can still be searched.
@@ -60,6 +62,7 @@ class Space:
         file.parent.mkdir(exist_ok=True)
         for stale in file.parent.glob("*whitened-*"):
             stale.unlink(missing_ok=True)
-        arrays = {"mean": self.whitening.mean, "components": self.whitening.components, "vectors": self.vectors}
+        arrays = {"mean": self.whitening.mean, "components": self.whitening.components}
+        arrays |= {"vectors": self.vectors, "sketches": self.sketches}
         with replacing(file) as unfinished:
             unfinished.write_bytes(safetensors.numpy.save(arrays))

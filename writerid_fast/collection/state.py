@@ -36,7 +36,7 @@ class State:
     def load_space(self, transaction: Transaction) -> None:
         if not self.rows:
             raise ValueError(f"{self._catalogue.folder} has no pages yet")
-        self._space = self._space or Space.cached(self._catalogue.folder / "cache", self.rows, transaction.vectors)
+        self._space = self._space or Space.cached(self._catalogue.folder / "cache", self.rows, transaction)
 
     @property
     def space(self) -> Space:
