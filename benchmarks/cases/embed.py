@@ -13,7 +13,7 @@ from ..harness import Case, Contender, put, tensor
 
 # Depth and patches. The counts on a GPU are multiples of torch's batch, so that it compiles one shape.
 SHAPES = {"cpu": [(20, 4_096), (8, 8_192), (56, 1_024)], "cuda": [(20, 1_048_576), (8, 524_288), (56, 8_192)]}
-TORCH_BATCH = {"cpu": 32, "cuda": 8_192}
+TORCH_BATCH = {"cpu": 128, "cuda": 8_192}
 CHECKED = 64
 DISTINCT = 4_096
 
