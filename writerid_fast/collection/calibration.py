@@ -19,8 +19,8 @@ class Calibration:
     """The same for one of its pages."""
     half_trust_strokes: float
     """The amount of writing at which evidence counts half."""
-    pair: list[float]
-    """Weights of `grouping.pair_evidence`."""
+    same_hand_level: float
+    """The `level` of `grouping.same_hand` that groups pages best."""
 
     @staticmethod
     @cache

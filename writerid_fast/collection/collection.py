@@ -251,7 +251,7 @@ class Collection:
         with self._catalogue.reading() as transaction:
             state = self._state_in(transaction, searchable=True)
             stored = transaction.vectors(list(state.numbers))
-        return state.pages, grouping.same_hand(stored, state.space.vectors, self.calibration.pair)
+        return state.pages, grouping.same_hand(stored, state.space.vectors, self.calibration.same_hand_level)
 
     def _warn_unless_calibrated(self, what: str) -> None:
         if self.calibration.model != self.fingerprint:

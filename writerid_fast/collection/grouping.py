@@ -9,20 +9,23 @@ import numpy as np
 from .results import DocumentPair, Group, HandChange, StoredPage
 
 MOST_PAGES = 10_000  # Every pair of pages is held in memory.
+_BEST_COSINES = 0.25, 0.5  # Below, a page has no other of its hand. Above, its best match may be a copy.
 PAGES_COMPARED = 3
 """How many pages on each side speak for a change of hand, and how many pairs of pages for a shared one."""
 
 
-def pair_evidence(stored: np.ndarray, whitened: np.ndarray) -> list[np.ndarray | float]:
-    """Features of every pair of pages. Whitening removes what most pages share, which in one book is its hand."""
-    cosines, size = whitened @ whitened.T, float(np.log(len(stored)))
-    return [1.0, cosines, stored @ stored.T, size]
+def same_hand(stored: np.ndarray, whitened: np.ndarray, level: float) -> np.ndarray:
+    """For every pair of pages a score from 0 to 1, which is 0.5 where their relative cosine equals `level`.
 
-
-def same_hand(stored: np.ndarray, whitened: np.ndarray, weights: list[float]) -> np.ndarray:
-    """For every pair of pages a score from 0 to 1, above 0.5 where one hand is likelier than two."""
-    logits = sum(weight * feature for weight, feature in zip(weights, pair_evidence(stored, whitened), strict=True))
-    return 0.5 + 0.5 * np.tanh(logits / 2)
+    Whitening shrinks what many pages share, which may be a hand, so the stored vectors count too. Each cosine is
+    taken relative to the two pages' best ones, since a few lines resemble even their own hand less than a page does.
+    """
+    cosines = (stored @ stored.T + whitened @ whitened.T) / 2
+    np.fill_diagonal(cosines, 0)
+    scales = np.sqrt(2 * level * cosines.max(axis=1).clip(*_BEST_COSINES))
+    cosines /= scales
+    cosines /= scales[:, None]
+    return cosines.clip(0, 1, out=cosines)
 
 
 def group_pages(pages: list[StoredPage], likeness: np.ndarray, threshold: float) -> list[Group]:

@@ -11,6 +11,7 @@ from .search import best_first, compare
 from .state import State
 
 CANDIDATES = 5
+PAGES_A_WRITER = 3
 
 
 class Evidence(NamedTuple):
@@ -59,14 +60,15 @@ def writer_evidence(probe: Probe, state: State, other_documents: bool) -> Eviden
             if writer not in by_writer and len(by_writer) > CANDIDATES:
                 continue
             by_writer.setdefault(writer, []).append(number)
-    best = np.array([scores[numbers[0]] for numbers in by_writer.values()])
-    size = np.log(len(scores))
-    features = [
-        [1, best[rank], scores[numbers[:3]].mean(), np.delete(best, rank).max(initial=0), size, size * best[rank], 0]
-        for rank, numbers in enumerate(by_writer.values())
-    ]
-    pages = [numbers[0] for numbers in by_writer.values()][:CANDIDATES]
-    return Evidence(pages, best[:CANDIDATES], np.array(features[:CANDIDATES]), best_first(scores, duplicates))
+    nearest = [numbers[:PAGES_A_WRITER] for numbers in by_writer.values()]
+    best = np.array([scores[numbers[0]] for numbers in nearest])
+    features = []
+    for rank, numbers in enumerate(nearest[:CANDIDATES]):
+        cosine_with_mean = scores[numbers].sum() / np.linalg.norm(state.space.vectors[numbers].sum(axis=0))
+        best_rival = np.delete(best, rank).max(initial=0)
+        features.append([1, cosine_with_mean, best_rival, np.log(len(numbers)), np.log(len(scores))])
+    pages = [numbers[0] for numbers in nearest[:CANDIDATES]]
+    return Evidence(pages, best[:CANDIDATES], np.array(features), best_first(scores, duplicates))
 
 
 def trust(strokes: float | None, half_trust_strokes: float) -> float:

@@ -17,6 +17,7 @@ from .catalogue import Row, Transaction
 logger = logging.getLogger(__name__)
 CACHE_VERSION = 1
 MOST_PAGES_FITTED = 2048
+SHARE_OF_MEAN_REMOVED = 0.5  # Where one hand wrote most of the pages, the mean is that hand.
 _PAGES_AT_ONCE = 1024
 
 
@@ -33,7 +34,8 @@ class Space:
         """Rows come in the order of their names and are sampled by hash, so the order of adding leaves no trace."""
         distinct = {row.vector_hash or "": row.name for row in rows}
         sample = [distinct[key] for key in sorted(distinct)[:MOST_PAGES_FITTED]]
-        whitening, names = ranking.fit_on_collection(transaction.vectors(sample)), [row.name for row in rows]
+        fitted, names = ranking.fit_on_collection(transaction.vectors(sample)), [row.name for row in rows]
+        whitening = ranking.SoftWhitening(fitted.mean * SHARE_OF_MEAN_REMOVED, fitted.components)
         vectors = np.empty((len(rows), len(whitening.mean)), np.float32)
         for first in range(0, len(rows), _PAGES_AT_ONCE):
             some = slice(first, first + _PAGES_AT_ONCE)
@@ -44,7 +46,7 @@ class Space:
     def cached(cls, folder: Path, rows: list[Row], transaction: Transaction) -> "Space":
         """From the file that was built for exactly these vectors and settings, or else built anew."""
         fitting = ranking.MAX_DIRECTIONS, ranking.FREE_VARIANCE, ranking.LEAST_KEPT_SHARE, ranking.PRIOR_PAGES
-        settings = CACHE_VERSION, MOST_PAGES_FITTED, fitting
+        settings = CACHE_VERSION, MOST_PAGES_FITTED, SHARE_OF_MEAN_REMOVED, fitting
         key = hashlib.sha256(repr((settings, [row.vector_hash for row in rows])).encode()).hexdigest()[:32]
         file = folder / f"whitened-{key}.safetensors"
         with suppress(OSError, KeyError, safetensors.SafetensorError):
