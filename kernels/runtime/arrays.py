@@ -100,7 +100,7 @@ class Caller:
     def __exit__(self, *error: object) -> None:
         self._contexts.close()
 
-    def take(self, array: Array, name: str, ndim: int | None = None, dtype: DTypeLike = np.float32) -> Array:
+    def take(self, array: Array, name: str, ndim: int | None = None, dtype: DTypeLike | None = np.float32) -> Array:
         """The argument in C order and `dtype` on the main array's device, copied only if it must be."""
         array = unwrap(array, name) if self._on_gpu else to_host(array, name)
         if array.dtype.kind not in "biuf":
