@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from .ranking import rerank as rerank
     from .recipes import Contours as Contours
     from .recipes import Recipe as Recipe
+    from .report import write_report as write_report
     from .train import train as train
 
 _MODULE_OF = {
@@ -42,6 +43,7 @@ _MODULE_OF = {
     "read_pages": "pages",
     "rerank": "ranking",
     "train": "train",
+    "write_report": "report",
 }
 __all__ = list(_MODULE_OF)
 

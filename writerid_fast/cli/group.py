@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from .collection_options import CollectionFolder
+from .html_report import Html, write_html
 from .options import Json
 from .rows import Cell, Csv, check_one_format, print_csv, print_json, print_table
 from .terminal import notices
@@ -30,6 +31,7 @@ def group(
     top: Annotated[int, typer.Option(min=1, help="Pairs of documents to show.")] = 20,
     as_json: Json = False,
     as_csv: Csv = False,
+    html: Html = None,
 ) -> None:
     """Find the pages, or the documents, that share a hand. It needs no labels."""
     check_one_format(as_json, as_csv)
@@ -60,3 +62,4 @@ def group(
         print_csv(header, rows)
     else:
         print_table([title.replace("_", " ").capitalize() for title in header], rows)
+    write_html(html, opened, found)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import typer
 
 from .collection_options import CollectionFolder, OtherDocuments, Queries, RegionText, parse_region
+from .html_report import Html, write_html
 from .options import Device, Json, Threads
 from .rows import Cell, Csv, check_one_format, print_csv, print_json, print_table
 from .terminal import EXIT_SOME_UNREADABLE, progress_bars
@@ -20,6 +21,7 @@ def identify(
     other_documents: OtherDocuments = False,
     as_json: Json = False,
     as_csv: Csv = False,
+    html: Html = None,
     device: Device = "auto",
     threads: Threads = None,
 ) -> None:
@@ -49,6 +51,7 @@ def identify(
         confidence = "Confidence" if opened.calibration.model == opened.fingerprint else "Confidence (not calibrated)"
         rows = [[answer.query, *_verdict(answer), *_details(answer)] for answer in answers]
         print_table(("Query", "Writer", confidence, "Nearest page", "By", "Duplicates", "Problem"), rows)
+    write_html(html, opened, answers)
     if any(answer.unreadable for answer in answers):
         raise typer.Exit(EXIT_SOME_UNREADABLE)
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from .collection_options import CollectionFolder, OtherDocuments, Queries, RegionText, parse_region
+from .html_report import Html, write_html
 from .options import Device, Json, Threads
 from .rows import Cell, Csv, check_one_format, print_csv, print_json, print_table
 from .terminal import EXIT_SOME_UNREADABLE, progress_bars
@@ -21,6 +22,7 @@ def search(
     other_documents: OtherDocuments = False,
     as_json: Json = False,
     as_csv: Csv = False,
+    html: Html = None,
     device: Device = "auto",
     threads: Threads = None,
 ) -> None:
@@ -44,6 +46,7 @@ def search(
             rows = [[*row, "duplicate" if duplicate else None] for *row, duplicate in _rows(result)]
             title = result.query if rows else f"{result.query}: {result.problem or 'no other page'}"
             print_table(("", "Score", "Page", "Writer", "Document", ""), rows, title)
+    write_html(html, opened, found)
     if any(result.unreadable for result in found):
         raise typer.Exit(EXIT_SOME_UNREADABLE)
 
