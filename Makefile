@@ -14,7 +14,7 @@ BUILD_INPUTS := pyproject.toml CMakeLists.txt $(wildcard kernels/*/*.cpp)
 USER_INSTALL := $(VENV)/installed-for-use$(CUDA)
 DEV_INSTALL := $(VENV)/installed-for-development$(CUDA)
 
-.PHONY: demo test test-install lint bench
+.PHONY: demo test test-install lint bench model
 
 demo: $(USER_INSTALL)
 	$(BIN)/writerid-fast demo $(ARGS)
@@ -35,6 +35,10 @@ lint: $(DEV_INSTALL)
 
 bench: $(DEV_INSTALL)
 	$(BIN)/python -m benchmarks $(ARGS)
+
+# Trains the bundled model anew on the pages in WRITERID_FAST_DATA, and prints its card's table.
+model: $(USER_INSTALL)
+	$(BIN)/python -m benchmarks.model_card --rebuild $(ARGS)
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

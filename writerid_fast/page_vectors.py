@@ -13,6 +13,8 @@ from .atomic import replacing
 from .metrics import evaluate
 from .pages import Page, UnreadablePageError
 from .progress import Progress, silent
+from .ranking import adapt
+from .recipes import PROTOCOLS
 
 if TYPE_CHECKING:
     from .model import Model
@@ -22,12 +24,16 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class PageVectors:
-    """Row i of `vectors` describes `pages[i]`. `left_out` gives each other page's problem; `model` is a fingerprint."""
+    """Row i of `vectors` describes `pages[i]`. `left_out` gives each other page's problem; `model` is a fingerprint.
+
+    `protocol` is the one that the model's recipe is evaluated under.
+    """
 
     vectors: np.ndarray
     pages: list[str]
     left_out: dict[str, str]
     model: str | None
+    protocol: str = "train-only"
 
     @classmethod
     def encode(cls, model: "Model", pages: Sequence[Page], progress: Progress = silent) -> "PageVectors":
@@ -46,7 +52,7 @@ class PageVectors:
             progress("Encoding pages", done, len(pages))
         if not names:
             raise ValueError(f"none of the {len(pages)} pages could be encoded")
-        return cls(vectors[: len(names)], names, left_out, model.fingerprint)
+        return cls(vectors[: len(names)], names, left_out, model.fingerprint, model.recipe.protocol)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "PageVectors":
@@ -56,11 +62,13 @@ class PageVectors:
                 vectors, pages = stored["vectors"], stored["pages"]
                 left_out = dict(zip(stored.get("left_out", []), stored.get("problems", []), strict=True))
                 model = str(stored.get("model", "")) or None
+                protocol = str(stored.get("protocol", cls.protocol))
         except (KeyError, ValueError, TypeError, EOFError, zipfile.BadZipFile) as error:
             raise ValueError(f"{path} is not an intact .npz file with the plain arrays vectors and pages") from error
         if vectors.ndim != 2 or pages.shape != vectors.shape[:1]:
             raise ValueError(f"{path} has vectors of shape {vectors.shape} but pages of shape {pages.shape}")
-        return cls(vectors, pages.astype(str).tolist(), {str(name): str(why) for name, why in left_out.items()}, model)
+        problems = {str(name): str(why) for name, why in left_out.items()}
+        return cls(vectors, pages.astype(str).tolist(), problems, model, protocol)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         with replacing(path) as unfinished, unfinished.open("wb") as file:
@@ -71,12 +79,17 @@ class PageVectors:
                 left_out=np.array(list(self.left_out), str),
                 problems=np.array(list(self.left_out.values()), str),
                 model=self.model or "",
+                protocol=self.protocol,
             )
 
     @property
     def any_unreadable(self) -> bool:
         return any(problem.startswith(UnreadablePageError.kind) for problem in self.left_out.values())
 
-    def evaluate(self, writers: Mapping[str, str | None]) -> dict[str, float]:
+    def evaluate(self, writers: Mapping[str, str | None], protocol: str | None = None) -> dict[str, float]:
         """`writerid_fast.evaluate`, given every page's writer by name. The pages that were left out are misses."""
-        return evaluate(self.vectors, [writers[page] for page in self.pages], [writers[page] for page in self.left_out])
+        protocol = protocol or self.protocol
+        if protocol not in PROTOCOLS:
+            raise ValueError(f"protocol must be one of {', '.join(PROTOCOLS)}, not {protocol!r}")
+        vectors = adapt(self.vectors) if protocol == "collection" else self.vectors
+        return evaluate(vectors, [writers[page] for page in self.pages], [writers[page] for page in self.left_out])

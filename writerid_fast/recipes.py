@@ -5,6 +5,8 @@ from typing import Any, Literal, Self
 
 from .network.schedule import PAPER_SCHEDULE, Schedule
 
+PROTOCOLS = ("train-only", "collection")
+
 
 @dataclass(frozen=True)
 class Contours:
@@ -14,11 +16,15 @@ class Contours:
     # The stroke spacing, in a patch's pixels, at a zoom of 1. The points take the zooms in turn.
     spacing: float = 19.0
     zooms: tuple[float, ...] = (0.7, 1.0, 1.4)
+    # A patch with a larger share of ink is dropped: it shows a blot, a painted initial or the edge of the page.
+    max_ink: float = 0.6
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "zooms", tuple(self.zooms))  # JSON gives a list.
         if not (self.count >= 1 and self.spacing > 0 and self.zooms and all(zoom > 0 for zoom in self.zooms)):
             raise ValueError(f"count, spacing and one or more zooms must all be positive, unlike in {self}")
+        if not 0 < self.max_ink <= 1:
+            raise ValueError(f"max_ink must be above 0 and at most 1, not {self.max_ink}")
 
 
 @dataclass(frozen=True)
@@ -63,7 +69,7 @@ class Recipe:
         for name in ("epsilon", "rescans", "damping"):
             if not getattr(self, name) >= 0:
                 raise ValueError(f"{name} must not be negative, but is {getattr(self, name)}")
-        for name, choices in (("whitening", ("project", "shrink")), ("protocol", ("train-only", "collection"))):
+        for name, choices in (("whitening", ("project", "shrink")), ("protocol", PROTOCOLS)):
             if getattr(self, name) not in choices:
                 raise ValueError(f"{name} must be one of {', '.join(choices)}, not {getattr(self, name)!r}")
         if self.whitening == "shrink" and not self.epsilon:

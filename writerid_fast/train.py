@@ -38,7 +38,7 @@ _PATCHES_PER_REPORT = 65_536
 
 def train(
     pages: PageInputs,
-    recipe: str | Recipe = "paper",
+    recipe: str | Recipe = "default",
     seed: int = 0,
     device: str = "auto",
     threads: int | None = None,

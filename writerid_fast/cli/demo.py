@@ -15,13 +15,13 @@ from .terminal import notices, progress_bars, results
 
 def demo(
     output: Annotated[
-        Path, typer.Option("--output", "-o", file_okay=False, help="The folder for the pages, model and picture.")
+        Path, typer.Option("--output", "-o", file_okay=False, help="The folder for the pages and the picture.")
     ] = Path("writerid-demo"),
     seed: Seed = 0,
     device: Device = "auto",
     threads: Threads = None,
 ) -> None:
-    """Draw pages in synthetic hands, train a small model on some, and match the others. Needs no download."""
+    """Draw pages in synthetic hands, and match them with the bundled model. Needs no download."""
     notices.print("Drawing pages in synthetic hands. The first run also compiles the kernels.")
     from ..demo import run_demo
 
@@ -35,7 +35,7 @@ def demo(
         ]
         table.add_row(query, *cells)
     results.print(table)
-    print("* is the query's own hand. Each hand wrote three pages, and training saw none of these hands.")
+    print("* is the query's own hand. Each hand wrote three pages, and the model has seen no synthetic writing.")
     print(f"mAP {scores['map']:.1f}, top-1 {scores['top1']:.1f} over {scores['queries']} queries")
     print(f"The pages and their matches are in {output / 'matches.png'}. Next, try:")
-    print(" ", shlex.join(["writerid-fast", "evaluate", f"{output}/test", "--model", f"{output}/model.safetensors"]))
+    print(" ", shlex.join(["writerid-fast", "evaluate", f"{output}/pages"]))

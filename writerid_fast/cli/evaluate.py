@@ -15,6 +15,7 @@ from .terminal import EXIT_SOME_UNREADABLE, progress_bars, results
 
 class Protocol(StrEnum):
     TRAIN_ONLY = "train-only"
+    COLLECTION = "collection"
 
 
 def evaluate(
@@ -28,7 +29,13 @@ def evaluate(
     page_column: Annotated[str | None, typer.Option(help="The table's column of pages, by header or number.")] = None,
     label_column: Annotated[str | None, typer.Option(help="The table's column of writers.")] = None,
     model: ModelFile = None,
-    protocol: Annotated[Protocol, typer.Option(help="Nothing is fitted on the searched pages.")] = Protocol.TRAIN_ONLY,
+    protocol: Annotated[
+        Protocol | None,
+        typer.Option(
+            help="Fit nothing on the searched pages, or whiten and re-rank on them without their labels.",
+            show_default="the recipe's",
+        ),
+    ] = None,
     as_json: Json = False,
     device: Device = "auto",
     threads: Threads = None,
@@ -58,13 +65,14 @@ def evaluate(
         with progress_bars() as progress:
             encoded = PageVectors.encode(loaded, found, progress)
 
-    scores = encoded.evaluate(writers)
+    used = protocol or encoded.protocol
+    scores = encoded.evaluate(writers, used)
     if as_json:
         left_out = [{"page": page, "problem": problem} for page, problem in encoded.left_out.items()]
-        print(json.dumps({**scores, "protocol": protocol, "model": encoded.model, "left_out": left_out}, indent=2))
+        print(json.dumps({**scores, "protocol": used, "model": encoded.model, "left_out": left_out}, indent=2))
     else:
         results.print(_score_table(scores))
-        print(f"{scores['queries']} queries, {len(encoded.left_out)} pages left out, protocol {protocol}")
+        print(f"{scores['queries']} queries, {len(encoded.left_out)} pages left out, protocol {used}")
     if encoded.any_unreadable:
         raise typer.Exit(EXIT_SOME_UNREADABLE)
 

@@ -16,7 +16,7 @@ from .terminal import EXIT_SOME_UNREADABLE, logger, progress_bars
 def train(
     pages: Pages,
     output: Annotated[Path, typer.Option("--output", "-o", dir_okay=False, help="The model file to write.")],
-    recipe: Annotated[str, typer.Option(help=f"One of {', '.join(RECIPES)}.")] = "paper",
+    recipe: Annotated[str, typer.Option(help=f"One of {', '.join(RECIPES)}.")] = "default",
     seed: Seed = 0,
     device: Device = "auto",
     threads: Threads = None,

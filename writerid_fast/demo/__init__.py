@@ -1,4 +1,4 @@
-"""The whole pipeline in miniature, on pages that it draws itself."""
+"""The bundled model at work, on pages that the demo draws itself."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,25 +7,14 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from ..network.schedule import Schedule
+from ..model import load_model
 from ..page_vectors import PageVectors
 from ..pages import find_pages
 from ..progress import Progress, silent
-from ..recipes import Recipe
-from ..train import train
+from ..ranking import adapt
 from .hands import Hand
 
-RECIPE = Recipe(
-    "demo",
-    n_samples=20_000,
-    n_classes=100,
-    depth=8,
-    schedule=Schedule(learning_rate=0.2, batch_size=128, max_patches=16_000, validation_patches=500),
-    n_codebooks=2,
-    n_clusters=32,
-)
-TRAINING_HANDS = 30
-TEST_HANDS = ("ada", "bede", "clara", "dante", "emil", "frida", "goran", "hana")
+HANDS = ("ada", "bede", "clara", "dante", "emil", "frida", "goran", "hana")
 PAGES_PER_HAND = 3
 MATCHES_SHOWN = 3
 
@@ -40,37 +29,34 @@ class Match:
 def run_demo(
     folder: Path, *, seed: int = 0, device: str = "auto", threads: int | None = None, progress: Progress = silent
 ) -> tuple[dict[str, list[Match]], dict[str, float]]:
-    """Train on some hands and search among others. Returns the matches of each hand's first page, and the scores.
-
-    `folder` gets the pages (train/, test/), model.safetensors and matches.png.
-    """
-    rng = np.random.default_rng(seed)
-    training = _write_pages(folder / "train", [f"hand{number:02}" for number in range(TRAINING_HANDS)], 1, rng)
-    writers = _write_pages(folder / "test", list(TEST_HANDS), PAGES_PER_HAND, rng)
-    model = train(list(training), RECIPE, seed, device, threads, progress=progress)
-    model.save(folder / "model.safetensors")
+    """Returns the matches of each hand's first page, and the scores. `folder` gets pages/ and matches.png."""
+    model = load_model(device=device, threads=threads)
+    writers = _write_pages(folder / "pages", np.random.default_rng(seed))
     encoded = PageVectors.encode(model, list(find_pages(writers)), progress)
     writer_of = {path.name: writer for path, writer in writers.items()}
-    matches = {query: _best_matches(query, encoded, writer_of) for query in encoded.pages[::PAGES_PER_HAND]}
-    Image.fromarray(_picture(matches, folder / "test")).save(folder / "matches.png")
+    vectors, pages = adapt(encoded.vectors), encoded.pages
+    matches = {
+        query: _best_matches(query, vectors @ vector, pages, writer_of)
+        for query, vector in zip(pages[::PAGES_PER_HAND], vectors[::PAGES_PER_HAND], strict=True)
+    }
+    Image.fromarray(_picture(matches, folder / "pages")).save(folder / "matches.png")
     return matches, encoded.evaluate(writer_of)
 
 
-def _write_pages(folder: Path, writers: list[str], per_hand: int, rng: np.random.Generator) -> dict[Path, str]:
+def _write_pages(folder: Path, rng: np.random.Generator) -> dict[Path, str]:
     folder.mkdir(parents=True, exist_ok=True)
     written = {}
-    for writer in writers:
+    for writer in HANDS:
         hand = Hand.random(rng)
-        for number in range(1, per_hand + 1):
+        for number in range(1, PAGES_PER_HAND + 1):
             path = folder / f"{writer}-{number}.png"
             Image.fromarray(hand.write_page(rng)).save(path, compress_level=1)
             written[path] = writer
     return written
 
 
-def _best_matches(query: str, encoded: PageVectors, writer_of: dict[str, str]) -> list[Match]:
-    similarities = encoded.vectors @ encoded.vectors[encoded.pages.index(query)]
-    ranked = sorted(zip(similarities.tolist(), encoded.pages, strict=True), reverse=True)
+def _best_matches(query: str, similarities: np.ndarray, pages: list[str], writer_of: dict[str, str]) -> list[Match]:
+    ranked = sorted(zip(similarities.tolist(), pages, strict=True), reverse=True)
     matches = [Match(page, score, writer_of[page] == writer_of[query]) for score, page in ranked if page != query]
     return matches[:MATCHES_SHOWN]
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import kernels
-from ..kernels.runtime.arrays import Array, namespace
+from ..kernels.runtime.arrays import Array, namespace, to_host
 from ..kernels.sift import keypoints_of_size
 from ..kernels.zoom import LEAST_STEP, MOST_STEP
 from ..recipes import Contours
@@ -39,9 +39,10 @@ class ContourPoints(NamedTuple):
     binary: Array
     points: Array
     steps: np.ndarray
+    zoomed: Array
 
     def patches(self, rows: slice | np.ndarray = slice(None)) -> Array:
-        return kernels.zoom_patches(self.binary, self.points[rows], self.steps[rows])
+        return self.zoomed[rows]
 
     def sift(self, rows: np.ndarray) -> Array:
         keypoints = keypoints_of_size(self.points[rows], _SIFT_SIGMA * self.steps[rows], self.binary.shape)
@@ -75,7 +76,12 @@ def _contour_points(binary: Array, contours: Contours) -> ContourPoints:
         raise NoWritingError(f"the page is blank or nearly so ({spacing.gaps} gaps between strokes)")
     points = kernels.contour_points(binary, contours.count)
     steps = np.clip(spacing.pixels / contours.spacing / np.array(contours.zooms), LEAST_STEP, MOST_STEP)
-    return ContourPoints(binary, points, steps[np.arange(len(points)) % len(steps)])
+    patches = kernels.zoom_patches(binary, points, steps)
+    ink = 1 - to_host(patches.sum(axis=(1, 2), dtype=np.uint32)) / (255 * PATCH_SIZE**2)
+    kept = np.flatnonzero(ink <= contours.max_ink)
+    if len(kept) < MIN_KEYPOINTS:
+        raise NoWritingError(f"the page holds only dark areas ({len(kept)} of {len(ink)} patches show strokes)")
+    return ContourPoints(binary, points[kept], steps[kept % len(steps)], patches[kept])
 
 
 def _is_noise(binary: Array) -> bool:

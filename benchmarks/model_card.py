@@ -1,0 +1,93 @@
+"""Prints the accuracy table of docs/model-card.md. With --rebuild, it first trains the bundled model anew.
+
+Run as `python -m benchmarks.model_card`. Labels reach only the metric.
+"""
+
+import argparse
+import logging
+import os
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+import writerid_fast as wf
+from writerid_fast.model import BUNDLED_MODEL
+from writerid_fast.page_vectors import PageVectors
+from writerid_fast.pages import Page, find_pages
+from writerid_fast.ranking import adapt
+
+LEAST_MAP = {"test": 96.2, "test-rescanned": 94.5}
+
+
+def writer(name: str) -> str:
+    return name.split("-")[0]
+
+
+def training_files(pages: Path) -> list[Path]:
+    """The Copiste volunteers agreed only to non-commercial use, so no model that ships may learn from them."""
+    excluded = set((pages / "copiste-writers.txt").read_text().split())
+    return [file for file in sorted((pages / "train").iterdir()) if writer(file.name) not in excluded]
+
+
+def photographed(page: Page, seed: int) -> np.ndarray:
+    """What training never simulates: a tilted camera, uneven light and harsh JPEG, at about half the resolution."""
+    random, grey = np.random.default_rng(seed), page.read()
+    scale = random.uniform(0.5, 0.7)
+    grey = cv2.resize(grey, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+    height, width = grey.shape
+    corners = np.array([[0, 0], [width, 0], [width, height], [0, height]], np.float32)
+    moved = corners + random.uniform(-0.03, 0.03, (4, 2)) * [width, height]
+    tilt = cv2.getPerspectiveTransform(corners, moved.astype(np.float32))
+    grey = cv2.warpPerspective(grey, tilt, (width, height), borderMode=cv2.BORDER_REPLICATE)
+    lit = (grey * np.linspace(*random.uniform(0.5, 1, 2), width)).astype(np.uint8)
+    return np.asarray(cv2.imdecode(cv2.imencode(".jpg", lit, [cv2.IMWRITE_JPEG_QUALITY, 30])[1], cv2.IMREAD_GRAYSCALE))
+
+
+def page_sets(pages: Path) -> dict[str, list[Page]]:
+    sets = {folder: list(find_pages(pages / folder)) for folder in (*LEAST_MAP, "test-whole")}
+    photos = [Page(page.name, partial(photographed, page, seed)) for seed, page in enumerate(sets["test"])]
+    return sets | {"test, photographed": photos}
+
+
+def rows(name: str, encoded: PageVectors, tuning_writers: set[str]) -> Iterator[str]:
+    """Every page is searched in every column; a half only limits whose pages are the queries."""
+    writers = {writer(page) for page in (*encoded.pages, *encoded.left_out)}
+    for protocol, vectors in (("collection", adapt(encoded.vectors)), ("train-only", encoded.vectors)):
+        cells = []
+        for asking in (writers, writers & tuning_writers, writers - tuning_writers):
+            labels, missing = (
+                [writer(page) if writer(page) in asking else None for page in pages]
+                for pages in (encoded.pages, encoded.left_out)
+            )
+            cells.append("{map:.1f} / {top1:.1f}".format(**wf.evaluate(vectors, labels, missing)))
+        target = LEAST_MAP.get(name, "") if protocol == "collection" else ""
+        yield f"| `{name}` | {protocol} | {' | '.join(cells)} | {target} |"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.model_card", description=__doc__)
+    parser.add_argument("--rebuild", action="store_true", help="train, and replace the model file")
+    parser.add_argument("--model", type=Path, default=BUNDLED_MODEL)
+    parser.add_argument("--device", default="auto")
+    options = parser.parse_args()
+    pages = Path(os.environ.get("WRITERID_FAST_DATA", ""), "pages")
+    if missing := [folder for folder in ("train", "test-whole", *LEAST_MAP) if not (pages / folder).is_dir()]:
+        parser.error(f"WRITERID_FAST_DATA has no pages/{missing[0]}")
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("writerid_fast").setLevel(logging.DEBUG)
+
+    if options.rebuild:
+        wf.train(training_files(pages), "default", seed=0, device=options.device).save(options.model)
+    model, sets = wf.load_model(options.model, options.device), page_sets(pages)
+    tuning_writers = set(sorted({writer(page.name) for page in sets["test"]})[::2])
+    print(f"Model {model.fingerprint[:16]} on {model.device}, mAP / top-1\n")
+    print("| Pages | Protocol | All writers | Tuning half | Other half | Target mAP |\n" + "|---" * 6 + "|")
+    for name, some in sets.items():
+        print(*rows(name, PageVectors.encode(model, some), tuning_writers), sep="\n", flush=True)
+
+
+if __name__ == "__main__":
+    main()
