@@ -191,8 +191,6 @@ def test_files_that_are_no_model_are_refused_with_the_cause(model_path, tmp_path
             wf.load_model(tmp_path / "bad")
     with pytest.raises(FileNotFoundError):
         wf.load_model(tmp_path / "nothing")
-    with pytest.raises(ValueError, match="writerid-fast train"):
-        wf.load_model()
 
 
 def test_parts_that_do_not_fit_are_refused(model_path):

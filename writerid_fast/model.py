@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Generator, Mapping, Sized
 from contextlib import closing
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,7 +23,7 @@ from .pages.find import each_input
 from .pages.writing import ContourPoints, Keypoints, find_writing
 from .progress import Progress, silent
 from .recipes import Recipe
-from .streaming import map_pages
+from .streaming import Outcome, map_pages
 
 BUNDLED_MODEL = Path(__file__).with_name("models") / "default.safetensors"
 
@@ -30,6 +31,7 @@ BUNDLED_MODEL = Path(__file__).with_name("models") / "default.safetensors"
 _PATCHES_AT_ONCE = 1 << 16
 _PAGES_AT_ONCE = 256
 _DESCRIPTORS_AT_ONCE = 1 << 19
+_PAGES_IN_A_GPU_BATCH = 8  # as many as its workers prepare meanwhile
 
 
 class EncodedPage(NamedTuple):
@@ -100,7 +102,7 @@ class Model:
         total = len(sources) if isinstance(sources, Sized) else None
         named = (single_page(source, position) for position, source in enumerate(sources))
         vectors = []
-        with closing(map_pages(self._encode_page, named, self.device, self._threads(threads))) as outcomes:
+        with closing(self._outcomes(named, threads)) as outcomes:
             for _, vector, error in outcomes:
                 if error is not None:
                     raise error
@@ -110,7 +112,7 @@ class Model:
 
     def encode_pages(self, pages: PageInputs, *, threads: int | None = None) -> Generator[EncodedPage, None, None]:
         """Stream (name, vector, problem) for every page in the files and folders. A bad page does not stop the rest."""
-        with closing(map_pages(self._encode_page, pages, self.device, self._threads(threads))) as outcomes:
+        with closing(self._outcomes(pages, threads)) as outcomes:
             for name, vector, error in outcomes:
                 yield EncodedPage(name, vector, None if error is None else error.problem)
 
@@ -160,6 +162,26 @@ class Model:
             raise error
         return value
 
+    def _outcomes(self, pages: PageInputs, threads: int | None) -> Generator[Outcome, None, None]:
+        if self.device.is_cuda:
+            return self._outcomes_in_batches(pages, self._threads(threads))
+        return map_pages(self._encode_page, pages, self.device, self._threads(threads))
+
+    def _outcomes_in_batches(self, pages: PageInputs, threads: int | None) -> Generator[Outcome, None, None]:
+        """Launching a page's kernels takes longer than a GPU needs to run them, so pages share the later ones."""
+        cut = map_pages(lambda page: find_writing(page, self.recipe.contours).patches(), pages, self.device, threads)
+        with closing(cut):
+            while batch := list(islice(cut, _PAGES_IN_A_GPU_BATCH)):
+                vectors = iter(self._encode_patches([page.value for page in batch if page.error is None]))
+                yield from (page if page.error else page._replace(value=next(vectors)) for page in batch)
+
+    def _encode_patches(self, pages: list[Array]) -> list[np.ndarray]:
+        if not pages:
+            return []
+        with self.device.current():
+            descriptors = self.embedder(self.device.xp.concatenate(pages), check=False)
+            return list(to_host(self._aggregate(descriptors, np.cumsum([0, *map(len, pages)]))))
+
     def _encode_page(self, page: Array) -> np.ndarray:
         return to_host(self._whitening.transform(page_vlad(page, self.recipe, self.embedder, self._codebooks)))[0]
 
@@ -185,7 +207,7 @@ def page_vlad(page: Array, recipe: Recipe, embedder: Embedder, codebooks: Array)
 
 
 def _descriptors(writing: Keypoints | ContourPoints, embedder: Embedder) -> Array:
-    descriptors = namespace(writing.points).empty((len(writing.points), embedder.n_features), np.float32)
+    descriptors = namespace(writing.binary).empty((len(writing.points), embedder.n_features), np.float32)
     for start in range(0, len(descriptors), _PATCHES_AT_ONCE):
         some = slice(start, start + _PATCHES_AT_ONCE)
         embedder(writing.patches(some), out=descriptors[some], check=False)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..runtime.arrays import Array, Caller, backend, to_host
+from ..runtime.arrays import Array, Caller, backend, namespace, to_host
 from ..runtime.grey import take_grey
 
 # zoom.cu repeats these two.
@@ -23,12 +23,17 @@ def zoom_patches(image: Array, points: Array, steps: Array) -> Array:
     if steps.ndim != 1 or not steps.size or not ((steps >= LEAST_STEP) & (steps <= MOST_STEP)).all():
         raise ValueError(f"steps must be one or more numbers from {LEAST_STEP} to {MOST_STEP}, not {steps}")
     with Caller(image) as caller:
-        xp = caller.xp
         image, points = take_grey(caller, image, "image"), caller.take(points, "points", ndim=2)
         if points.shape[1] != 2:
             raise ValueError(f"points must have the two columns x and y, but its shape is {points.shape}")
         if not (abs(points) < _FAR_OUTSIDE).all():
             raise ValueError(f"points must be finite and under {_FAR_OUTSIDE}, but reach {float(abs(points).max())}")
-        patches = xp.empty((len(points), SIDE, SIDE), np.uint8)
-        backend(image, __name__).zoom(image, points, xp.asarray(np.rint(steps * SUBPIXELS).astype(np.int32)), patches)
-        return caller.give(patches)
+        return caller.give(zoom_checked(image, points, steps))
+
+
+def zoom_checked(image: Array, points: Array, steps: np.ndarray) -> Array:
+    """`zoom_patches` for arguments that are known to be sound, without waiting for a GPU."""
+    xp = namespace(image)
+    patches = xp.empty((len(points), SIDE, SIDE), np.uint8)
+    backend(image, __name__).zoom(image, points, xp.asarray(np.rint(steps * SUBPIXELS).astype(np.int32)), patches)
+    return patches

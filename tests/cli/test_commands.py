@@ -10,11 +10,17 @@ from PIL import Image
 from typer.testing import CliRunner
 
 import writerid_fast as wf
-from writerid_fast import demo, recipes
+from writerid_fast import demo, model_file, recipes
 from writerid_fast.cli import app
+from writerid_fast.model import BUNDLED_MODEL
 
 TINY = replace(
-    demo.RECIPE, n_samples=2000, n_classes=10, n_clusters=8, schedule=replace(demo.RECIPE.schedule, max_patches=512)
+    recipes.RECIPES["default"],
+    contours=wf.Contours(count=200),
+    n_samples=1000,
+    n_classes=10,
+    n_clusters=8,
+    schedule=wf.Schedule(learning_rate=0.2, batch_size=128, max_patches=256),
 )
 
 
@@ -23,35 +29,37 @@ def run(*arguments):
 
 
 @pytest.fixture(scope="module")
-def demo_run(tmp_path_factory):
+def demo_run(tmp_path_factory, model):
     folder = tmp_path_factory.mktemp("demo")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(demo, "RECIPE", TINY)
-        patch.setattr(demo, "TRAINING_HANDS", 8)
-        patch.setattr(demo, "TEST_HANDS", ("ada", "bede"))
+        patch.setattr(demo, "HANDS", ("ada", "bede"))
+        patch.setattr(demo, "load_model", lambda **options: wf.load_model(model, **options))
         return folder, run("demo", "-o", folder)
 
 
-@pytest.fixture
-def model(demo_run):
-    return demo_run[0] / "model.safetensors"
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    """The bundled model with fewer patches a page, which is quicker."""
+    bundled, path = model_file.read(BUNDLED_MODEL), tmp_path_factory.mktemp("model") / "model.safetensors"
+    model_file.write(replace(bundled, recipe=replace(bundled.recipe, contours=wf.Contours(count=400))), path)
+    return path
 
 
 @pytest.fixture
 def pages(demo_run, tmp_path):
-    return shutil.copytree(demo_run[0] / "test", tmp_path / "pages")
+    return shutil.copytree(demo_run[0] / "pages", tmp_path / "pages")
 
 
 def test_demo_shows_matches(demo_run):
     folder, result = demo_run
     assert result.exit_code == 0
     assert all(text in result.stdout for text in ("bede-1.png", "bede-2.png *", "mAP"))
-    assert "Training" in result.stderr
+    assert "Encoding" in result.stderr
     assert (folder / "matches.png").exists()
 
 
 def test_train_names_a_damaged_file_and_removes_its_checkpoint(pages, tmp_path, monkeypatch):
-    monkeypatch.setitem(recipes.RECIPES, "paper", TINY)
+    monkeypatch.setitem(recipes.RECIPES, "default", TINY)
     (pages / "[red]torn.png").write_bytes(b"")
     result = run("train", pages, "-o", tmp_path / "new" / "m.safetensors")
     assert result.exit_code == 3
@@ -80,10 +88,11 @@ def test_an_unreadable_page_is_a_miss_from_pages_and_from_their_vectors(pages, m
     assert report == json.loads(stored.stdout)
     assert (report["queries"], report["protocol"], report["model"]) == (
         6,
-        "train-only",
+        "collection",
         wf.load_model(model).fingerprint,
     )
     assert report["top1"] <= 500 / 6
+    assert "protocol train-only" in run("evaluate", pages / "out.npz", "--protocol", "train-only").stdout
     assert [entry["page"] for entry in report["left_out"]] == ["ada-3.png"]
 
 
@@ -122,7 +131,7 @@ def test_info_describes_the_machine_and_a_model(model):
         ("evaluate empty --labels none.csv", 2, "none.csv"),
         ("evaluate empty bad.npz", 2, "either"),
         ("train empty -o m", 1, "no images in empty"),
-        ("encode empty -o v.npz", 1, "writerid-fast train"),
+        ("encode empty -o v.npz", 1, "no images in empty"),
         ("encode empty -o v.npz --model bad.npz", 1, "bad.npz"),
         ("evaluate bad.npz", 1, "bad.npz"),
         ("strokes bad.npz", 1, "bad.npz"),

@@ -18,7 +18,9 @@ def _check_device(device: str) -> str:
 
 
 Pages = Annotated[list[Path], typer.Argument(exists=True, readable=False, help="Image files, or folders of them.")]
-ModelFile = Annotated[Path | None, typer.Option(exists=True, dir_okay=False, help="A model that `train` wrote.")]
+ModelFile = Annotated[
+    Path | None, typer.Option(exists=True, dir_okay=False, help="A model that `train` wrote.", show_default="bundled")
+]
 Device = Annotated[str, typer.Option(callback=_check_device, help="auto, cpu, cuda or cuda:N.")]
 Threads = Annotated[int | None, typer.Option(min=1, help="CPU threads.", show_default="all")]
 Seed = Annotated[int, typer.Option(min=0, max=2**31 - 1, help="Seed of every random choice.")]

@@ -7,7 +7,7 @@ import numpy as np
 from .. import kernels
 from ..kernels.runtime.arrays import Array, namespace, to_host
 from ..kernels.sift import keypoints_of_size
-from ..kernels.zoom import LEAST_STEP, MOST_STEP
+from ..kernels.zoom import LEAST_STEP, MOST_STEP, zoom_checked
 from ..recipes import Contours
 from .errors import NoWritingError
 
@@ -76,12 +76,13 @@ def _contour_points(binary: Array, contours: Contours) -> ContourPoints:
         raise NoWritingError(f"the page is blank or nearly so ({spacing.gaps} gaps between strokes)")
     points = kernels.contour_points(binary, contours.count)
     steps = np.clip(spacing.pixels / contours.spacing / np.array(contours.zooms), LEAST_STEP, MOST_STEP)
-    patches = kernels.zoom_patches(binary, points, steps)
+    patches = zoom_checked(binary, points, steps)
     ink = 1 - to_host(patches.sum(axis=(1, 2), dtype=np.uint32)) / (255 * PATCH_SIZE**2)
     kept = np.flatnonzero(ink <= contours.max_ink)
     if len(kept) < MIN_KEYPOINTS:
         raise NoWritingError(f"the page holds only dark areas ({len(kept)} of {len(ink)} patches show strokes)")
-    return ContourPoints(binary, points[kept], steps[kept % len(steps)], patches[kept])
+    rows = namespace(points).asarray(kept)
+    return ContourPoints(binary, points[rows], steps[kept % len(steps)], patches[rows])
 
 
 def _is_noise(binary: Array) -> bool:

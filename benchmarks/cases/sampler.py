@@ -1,0 +1,76 @@
+"""From a binarised page to the default recipe's patches: stroke spacing, contour points and zoomed crops."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from writerid_fast import kernels
+from writerid_fast.kernels.runtime.arrays import namespace, to_host
+from writerid_fast.recipes import Contours
+
+from ..harness import Case, Contender, put
+from ._pages import grey_pages
+from .crop import index_windows
+
+FOLDERS = ("scans", "test", "test-whole")
+PAGES = 4
+CONTOURS = Contours()
+ZOOMS = np.array(CONTOURS.zooms)
+
+
+def inputs(folder: str, device: str) -> list[Any]:
+    return [put(kernels.binarize(page), device) for page in grey_pages(folder, PAGES)]
+
+
+def fused(page: Any) -> Any:
+    steps = kernels.stroke_spacing(page).pixels / CONTOURS.spacing / ZOOMS
+    return kernels.zoom_patches(page, kernels.contour_points(page, CONTOURS.count), steps)
+
+
+def resize_and_index(page: Any) -> Any:
+    xp, ink = namespace(page), page == 0
+    starts = xp.flatnonzero(ink[:, 1:] & ~ink[:, :-1])
+    gaps = xp.diff(starts)[xp.diff(starts // (page.shape[1] - 1)) == 0]
+    gaps = gaps[gaps > 3]
+    spacing = float(xp.exp(xp.log(gaps[gaps < 3 * xp.median(gaps)]).mean()))
+    contour = ink[1:-1, 1:-1] & ~(ink[:-2, 1:-1] & ink[2:, 1:-1] & ink[1:-1, :-2] & ink[1:-1, 2:])
+    pixels = xp.flatnonzero(contour)
+    y, x = xp.divmod(pixels[xp.arange(CONTOURS.count) * len(pixels) // CONTOURS.count], contour.shape[1])
+    points = xp.stack([x, y], axis=1) + 1
+    scales = enumerate(ZOOMS * CONTOURS.spacing / spacing)
+    return xp.concatenate([index_windows(resize(page, by), points[i :: len(ZOOMS)] * by, 32) for i, by in scales])
+
+
+def resize(page: Any, scale: float) -> Any:
+    if namespace(page) is np:
+        import cv2
+
+        return cv2.resize(
+            page, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR
+        )
+    from cupyx.scipy import ndimage
+
+    return ndimage.zoom(page, float(scale), order=1)
+
+
+def on_each_page(cut: Callable[[Any], Any], pages: list[Any], device: str) -> Callable[[], Any]:
+    return lambda: [cut(page) for page in pages]
+
+
+def agreement(pages: list[Any], patches: list[Any]) -> str:
+    """The contenders choose different points, so only their patches' statistics compare."""
+    return f"{1 - np.mean([to_host(some).mean() for some in patches]) / 255:.1%} ink"
+
+
+def cases(device: str) -> Iterator[Case]:
+    for folder in FOLDERS:
+        yield Case(
+            shape=f"{PAGES} pages of {folder}",
+            inputs=partial(inputs, folder, device),
+            ours=partial(on_each_page, fused),
+            reference=Contender("resize + array indexing", partial(on_each_page, resize_and_index)),
+            agreement=agreement,
+            items=(PAGES, "pages"),
+        )

@@ -1,0 +1,134 @@
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+
+import writerid_fast as wf
+from tests import shim
+from writerid_fast import model_file
+from writerid_fast.demo.hands import Hand
+from writerid_fast.kernels.runtime.devices import cuda_problem
+from writerid_fast.model import BUNDLED_MODEL
+from writerid_fast.pages import Page
+from writerid_fast.pages.rescan import rescanned
+from writerid_fast.pages.writing import find_writing
+from writerid_fast.recipes import RECIPES
+
+BLANK = np.full((100, 100), 255, np.uint8)
+
+
+@pytest.fixture(scope="module")
+def pages():
+    """Two by each of three hands."""
+    rng = np.random.default_rng(0)
+    return [hand.write_page(rng, 500, 260) for hand in [Hand.random(rng) for _ in range(3)] for _ in range(2)]
+
+
+def with_fewer_points(device, count=600):
+    saved = model_file.read(BUNDLED_MODEL)
+    recipe = replace(saved.recipe, contours=replace(saved.recipe.contours, count=count))
+    return wf.Model(recipe, saved.network_weights, saved.codebooks, saved.mean, saved.components, device)
+
+
+@pytest.fixture(scope="module", params=["cpu", "cuda"])
+def model(request):
+    if request.param == "cuda" and (problem := cuda_problem()):
+        pytest.skip(problem)
+    return with_fewer_points(request.param)
+
+
+@pytest.fixture(scope="module")
+def vectors(model, pages):
+    return model.encode(pages)
+
+
+def test_the_bundled_model_is_the_default_recipe_and_the_one_on_its_card(tmp_path, pytestconfig):
+    bundled = wf.load_model(device="cpu")
+    bundled.save(tmp_path / "copy")
+    assert bundled.recipe == RECIPES["default"] and bundled.dimensions == 12_800
+    assert (tmp_path / "copy").read_bytes() == BUNDLED_MODEL.read_bytes()
+    assert BUNDLED_MODEL.stat().st_size < 25e6
+    assert bundled.fingerprint[:16] in (pytestconfig.rootpath / "docs" / "model-card.md").read_text()
+    assert with_fewer_points("cpu").fingerprint != bundled.fingerprint
+
+
+def test_a_hand_is_found_at_another_resolution(model, pages, vectors):
+    resized = [cv2.resize(page, None, fx=scale, fy=scale) for page, scale in zip(pages[1::2], (0.8, 1.7, 2.5))]
+    assert (model.encode(resized) @ vectors[::2].T).argmax(axis=1).tolist() == [0, 1, 2]
+
+
+def test_encode_is_its_steps(model, pages, vectors):
+    points, descriptors = model.describe(pages[0])
+    np.testing.assert_array_equal(model.embed(model.patches(pages[0])), descriptors)
+    np.testing.assert_array_equal(model.aggregate(descriptors), vectors[:1])
+    x, y = points.astype(int).T
+    assert not wf.kernels.binarize(pages[0])[y, x].any()
+
+
+def test_batches_give_the_same_bits_around_bad_pages(model, pages, vectors):
+    outcomes = list(model._outcomes_in_batches([*[BLANK] * 9, pages[0], BLANK, pages[1]], None))
+    assert [outcome.error is None for outcome in outcomes] == [False] * 9 + [True, False, True]
+    np.testing.assert_array_equal([outcomes[9].value, outcomes[11].value], vectors[:2])
+
+
+def test_devices_agree(model, pages, vectors):
+    if not model.device.is_cuda:
+        pytest.skip("needs a GPU")
+    assert (with_fewer_points("cpu").encode(pages) * vectors).sum(axis=1).min() > 0.99
+
+
+def test_the_cuda_kernels_cut_the_same_patches(pages):
+    page, contours = pages[0][40:100, 30:200], wf.Contours(count=20)
+    with shim.running():
+        patches = find_writing(page, contours).patches()
+    np.testing.assert_array_equal(patches, find_writing(page, contours).patches())
+
+
+def test_dark_areas_are_left_out():
+    bars = np.tile(np.uint8(255) * (np.arange(300) % 12 < 2), (200, 1))
+    with pytest.raises(ValueError, match="only dark areas"):
+        find_writing(bars, wf.Contours(count=100, max_ink=0.1))
+    assert len(find_writing(bars, wf.Contours(count=100, max_ink=1)).points) == 100
+
+
+def test_a_rescan_follows_its_seed(pages):
+    first, again, other = (rescanned(Page("p", lambda: pages[0]), (seed,)).read() for seed in (0, 0, 1))
+    assert np.array_equal(first, again) and first.shape != other.shape and set(np.unique(first)) == {0, 255}
+    with pytest.raises(ValueError, match="blank"):
+        rescanned(Page("p", lambda: BLANK), (0,)).read()
+
+
+def test_training_survives_its_file(pages, tmp_path):
+    schedule = wf.Schedule(batch_size=64, learning_rate=0.05, max_patches=128)
+    recipe = replace(RECIPES["default"], contours=wf.Contours(count=200), n_samples=600, schedule=schedule)
+    trained = wf.train([*pages[:4], BLANK], recipe)
+    trained.save(tmp_path / "model")
+    loaded = wf.load_model(tmp_path / "model")
+    assert (loaded.recipe, loaded.fingerprint) == (trained.recipe, trained.fingerprint)
+    assert len(loaded.components) == 3 + 4 * recipe.rescans
+    np.testing.assert_array_equal(loaded.encode(pages[5]), trained.encode(pages[5]))
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: wf.Contours(count=0),
+        lambda: wf.Contours(zooms=()),
+        lambda: wf.Contours(max_ink=0),
+        lambda: wf.Recipe(power=2),
+        lambda: wf.Recipe(whitening="soft"),
+        lambda: wf.Recipe(whitening="shrink", epsilon=0),
+        lambda: wf.Recipe(rescans=1),
+        lambda: wf.Recipe(protocol="test"),
+    ],
+)
+def test_bad_settings_are_refused(make):
+    with pytest.raises(ValueError, match=r"must|need"):
+        make()
+
+
+def test_real_rescanned_pages_find_their_writers(data_folder):
+    files = sorted((data_folder / "pages" / "test-rescanned").iterdir())[-8:-2]
+    vectors = with_fewer_points("auto", 2000).encode(files)
+    assert wf.evaluate(vectors, [file.name.split("-")[0] for file in files])["top1"] == 100
