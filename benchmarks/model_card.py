@@ -42,7 +42,7 @@ def photographed(page: Page, seed: int) -> np.ndarray:
     moved = corners + random.uniform(-0.03, 0.03, (4, 2)) * [width, height]
     tilt = cv2.getPerspectiveTransform(corners, moved.astype(np.float32))
     grey = cv2.warpPerspective(grey, tilt, (width, height), borderMode=cv2.BORDER_REPLICATE)
-    lit = (grey * np.linspace(*random.uniform(0.5, 1, 2), width)).astype(np.uint8)
+    lit = (grey * np.linspace(random.uniform(0.5, 1), random.uniform(0.5, 1), width)).astype(np.uint8)
     return np.asarray(cv2.imdecode(cv2.imencode(".jpg", lit, [cv2.IMWRITE_JPEG_QUALITY, 30])[1], cv2.IMREAD_GRAYSCALE))
 
 

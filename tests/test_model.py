@@ -201,7 +201,7 @@ def test_parts_that_do_not_fit_are_refused(model_path):
         dataclasses.replace(contents, mean=contents.mean * np.nan)
     with pytest.raises(ValueError, match="6n"):
         wf.Recipe(depth=21)
-    with pytest.raises(ValueError, match="one of paper"):
+    with pytest.raises(ValueError, match="one of default, paper"):
         get_recipe("papre")
 
 

@@ -81,7 +81,10 @@ class Recipe:
     def from_dict(cls, settings: dict[str, Any]) -> Self:
         """The inverse of `dataclasses.asdict`."""
         contours = settings.get("contours")
-        parts = {"schedule": Schedule(**settings["schedule"]), "contours": contours and Contours(**contours)}
+        parts: dict[str, Any] = {
+            "schedule": Schedule(**settings["schedule"]),
+            "contours": contours and Contours(**contours),
+        }
         return cls(**settings | parts)
 
 

@@ -14,13 +14,13 @@ def count_tiles(image: np.ndarray, counts: np.ndarray) -> None:
 
 
 @inline
-def _on_contour(pixel: int, left: int, right: int, above: int, below: int) -> int:
+def _on_contour(pixel: int, left: int, right: int, above: int, below: int) -> np.uint8:
     """Paper is a set top bit."""
     return np.uint8((left | right | above | below) & ~pixel) >> 7
 
 
 @inline
-def _at(image: np.ndarray, y: int, x: int) -> int:
+def _at(image: np.ndarray, y: int, x: int) -> np.uint8:
     height, width = image.shape
     beside = image[y, max(x - 1, 0)], image[y, min(x + 1, width - 1)]
     return _on_contour(image[y, x], beside[0], beside[1], image[max(y - 1, 0), x], image[min(y + 1, height - 1), x])

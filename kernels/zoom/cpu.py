@@ -35,9 +35,9 @@ def _zoom(image: np.ndarray, points: np.ndarray, steps: np.ndarray, patches: np.
     widest = SIDE * steps.max() // SUBPIXELS + 4
     line, by_column, sums = np.empty(widest, np.int32), np.empty((widest, SIDE), np.int32), np.empty(SIDE, np.int32)
     for patch in range(first, last):
-        step = np.int64(steps[patch % len(steps)])
+        step = int(steps[patch % len(steps)])
         box = max(step, SUBPIXELS)
-        x, y = np.int64(np.rint(points[patch, 0] * SUBPIXELS)), np.int64(np.rint(points[patch, 1] * SUBPIXELS))
+        x, y = int(np.rint(points[patch, 0] * SUBPIXELS)), int(np.rint(points[patch, 1] * SUBPIXELS))
         left, right = _pixels_under(_box_start(x, 0, step, box), _box_start(x, SIDE - 1, step, box) + box, width)
         for row in range(SIDE):
             start = _box_start(y, row, step, box)

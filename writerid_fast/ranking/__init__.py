@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..encoding.soft_whitening import SoftWhitening, checked_vectors, fit_soft_whitening, shrinking_components
-from .rerank import rerank
+from .neighbours import rerank
 
 __all__ = ["SoftWhitening", "adapt", "fit_on_collection", "fit_soft_whitening", "rerank"]
 

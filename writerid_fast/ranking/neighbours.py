@@ -54,7 +54,7 @@ def _reciprocal(vectors: np.ndarray) -> np.ndarray:
 
 def _sgr(vectors: np.ndarray) -> np.ndarray:
     links, is_page = _nearest(vectors, _PUBLISHED_NEIGHBOURS), vectors.any(axis=1)
-    likeness = np.exp(-((1 - vectors @ vectors.T) ** 2) / SGR_WIDTH) * (is_page[:, None] & is_page)
+    likeness = np.exp(-((1 - vectors @ vectors.T) ** 2) / SGR_WIDTH) * np.outer(is_page, is_page)
     return _merged(likeness, links, links.cosines)
 
 
