@@ -11,7 +11,6 @@ from ..model import load_model
 from ..page_vectors import PageVectors
 from ..pages import find_pages
 from ..progress import Progress, silent
-from ..ranking import adapt
 from .hands import Hand
 
 HANDS = ("ada", "bede", "clara", "dante", "emil", "frida", "goran", "hana")
@@ -34,7 +33,7 @@ def run_demo(
     writers = _write_pages(folder / "pages", np.random.default_rng(seed))
     encoded = PageVectors.encode(model, list(find_pages(writers)), progress)
     writer_of = {path.name: writer for path, writer in writers.items()}
-    vectors, pages = adapt(encoded.vectors), encoded.pages
+    vectors, pages = encoded.vectors, encoded.pages
     matches = {
         query: _best_matches(query, vectors @ vector, pages, writer_of)
         for query, vector in zip(pages[::PAGES_PER_HAND], vectors[::PAGES_PER_HAND], strict=True)
