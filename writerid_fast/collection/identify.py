@@ -33,7 +33,9 @@ def identify(probe: Probe, state: State, other_documents: bool, calibration: Cal
         problem = "no evidence: no labelled page is left to compare it with"
         return Identification(query=probe.name, problem=problem, image=probe.image, duplicates=duplicates)
     weights = calibration.stored_page if probe.is_stored else calibration.new_page
-    logits = trust(probe.strokes, calibration.half_trust_strokes) * (evidence.features @ weights)
+    logits = evidence.features @ weights
+    if probe.strokes is not None:
+        logits *= trust(np.array(probe.strokes), calibration.half_trust_strokes)
     *known, unknown = probabilities(logits)
     candidates = [
         Candidate(str(state.pages[number].writer), float(probability), state.match(number, score))
@@ -71,9 +73,9 @@ def writer_evidence(probe: Probe, state: State, other_documents: bool) -> Eviden
     return Evidence(pages, best[:CANDIDATES], np.array(features), best_first(scores, duplicates))
 
 
-def trust(strokes: float | None, half_trust_strokes: float) -> float:
+def trust(strokes: np.ndarray, half_trust_strokes: float) -> np.ndarray:
     """Scales the logits, so that less writing lowers the confidence in any answer, "none of these" included."""
-    return 1.0 if strokes is None else strokes / (strokes + half_trust_strokes)
+    return strokes / (strokes + half_trust_strokes)
 
 
 def probabilities(logits: np.ndarray) -> np.ndarray:

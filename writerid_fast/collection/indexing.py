@@ -57,6 +57,10 @@ def add_pages(
         )
     if pending:
         _encode(catalogue, model(), pending, added, progress)
+    if gone := _cut_out(rows, stored, added):
+        logger.warning("Removing pages that their files no longer hold: %s", ", ".join(gone))
+        with catalogue.changing() as transaction:
+            transaction.remove(gone)
     return added
 
 
@@ -93,13 +97,27 @@ def _encode(
                 commit()
 
 
+def _cut_out(rows: list[Row], stored: dict[str, Row], added: Added) -> list[str]:
+    """The stored pages of files that have changed, were read without fault, and have fewer pages now."""
+    hashes, names = {row.source: row.content_hash for row in rows if row.source}, {row.name for row in rows}
+    for row in rows:
+        if added.left_out.get(row.name, "").startswith(UnreadablePageError.kind):
+            hashes.pop(row.source or b"", None)
+    return [
+        old.name
+        for old in stored.values()
+        if old.source in hashes and old.content_hash != hashes[old.source] and old.name not in names
+    ]
+
+
 def _hashed(pages: list[Page], stored: dict[str, Row], progress: Progress) -> list[Row]:
     """A file whose size and time are the stored ones is not read."""
-    known = {(row.source, row.size, row.modified): row.content_hash for row in stored.values() if row.source}
+    known = {(row.source, row.size, row.modified): row.content_hash for row in stored.values()}
 
     def hashed(page: Page) -> Row:
         row = locate(page)
-        return row._replace(content_hash=known.get((row.source, row.size, row.modified)) or content_hash(page, row))
+        digest = known.get((row.source, row.size, row.modified)) if row.source else None
+        return row._replace(content_hash=digest or content_hash(page, row))
 
     rows, started = [], time.monotonic()
     for row in ordered_map(hashed, pages, threads.count()):
@@ -111,8 +129,8 @@ def _hashed(pages: list[Page], stored: dict[str, Row], progress: Progress) -> li
 
 def _named(rows: list[Row], stored: dict[str, Row]) -> list[Row]:
     """A stored file keeps its name, also when it has moved. Any other takes the first name that is free."""
-    by_place = {(row.source, row.frame): row.name for row in stored.values() if row.source}
-    names = [by_place.get((row.source, row.frame)) for row in rows]
+    by_place = {(row.source, row.frame): row.name for row in stored.values()}
+    names = [by_place.get((row.source, row.frame)) if row.source else None for row in rows]
     taken = set(names)
 
     def is_free(name: str, row: Row) -> bool:

@@ -98,7 +98,7 @@ class Group:
 
 @dataclass(frozen=True)
 class DocumentPair:
-    """Two documents, and the page of each that shows their likeness best. Above 0.5, `score` suggests a shared hand."""
+    """Two documents, and the page of each that shows their likeness best. `score` is from 0 to 1."""
 
     first: str
     second: str
