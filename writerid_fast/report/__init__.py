@@ -21,10 +21,10 @@ __all__ = ["write_report"]
 
 logger = logging.getLogger(__name__)
 MOST_BYTES = 15_000_000  # Mail's encoding makes that 20.5 MB, and many servers take 25.
-MOST_SECTIONS = 1000
+MOST_SECTIONS, MOST_ROWS = 500, 5000  # A browser is slow to open many more.
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _GUIDE = (
-    "A score is at most 1, and near 0 for an unrelated page. It is the cosine of the two pages' vectors, which a "
+    "A higher score, at most 1, means more alike writing. It is the cosine of the two pages' vectors, which a "
     "search adjusts by the neighbours that they share. Open a row to see both pages. The orange glow shows where a "
     "page adds most to the cosine, and the boxes A to D are its strongest places, enlarged below with what each adds. "
     "The two pages' places are found separately, so A need not resemble A. Even a poor match has strongest places: "
@@ -44,6 +44,7 @@ def write_report(
 
     `results` come from its `search`, `identify`, `group`, `document_pairs` or `hand_changes`.
     """
+    title = title or collection.path.name
     with replacing(path) as unfinished:
         results, state = list(results), collection.state(searchable=True)
         sections = [section_of(result, state) for result in results[:MOST_SECTIONS]]
@@ -57,12 +58,14 @@ def write_report(
         }
         plot = collection_map(sections[: len(pictured)], figures, state, groups)
         bodies = [
-            comparison(number, section, count, gallery)
+            comparison(number, section, MOST_ROWS // len(sections), count, gallery)
             for number, (section, count) in enumerate(zip_longest(sections, pictured), start=1)
         ]
         while True:
-            header = _header(title or collection.path.name, state, sections[: len(bodies)], pictured, len(results))
-            document = _document(title or collection.path.name, gallery.definitions(), header, *bodies, plot)
+            header = _header(title, state, sections[: len(bodies)], pictured, len(results))
+            document = _document(
+                title, gallery.definitions(), header, *bodies[: len(pictured)], plot, *bodies[len(pictured) :]
+            )
             if len(document) <= MOST_BYTES or not bodies:
                 break
             del bodies[len(bodies) * 3 // 4 :]

@@ -16,6 +16,7 @@ WIDTH, HEIGHT, MARGIN = 1000, 560, 30
 MOST_IN_LEGEND = 12
 _LINES_FROM_A_QUERY = 5
 _GOLDEN_ANGLE = 137.5
+_GREY = "#aaa"
 
 
 def collection_map(
@@ -42,7 +43,7 @@ def collection_map(
 
     drawing = tag(
         "svg",
-        *(tag("g", *members, class_="hand", fill=colours.get(label or "", "#aaa")) for label, members in dots.items()),
+        *(tag("g", *members, class_="hand", fill=colours.get(label or "", _GREY)) for label, members in dots.items()),
         *(_flag(n, section, positions) for n, section in enumerate(sections, 1) if section.subject in positions),
         viewBox=f"0 0 {WIDTH} {HEIGHT}",
         class_="map",
@@ -53,6 +54,8 @@ def collection_map(
     ]
     if len(largest) > MOST_IN_LEGEND:
         legend.append(tag("li", f"and {len(largest) - MOST_IN_LEGEND:,} more, in colours that recur"))
+    if None in dots:
+        legend.append(tag("li", tag("i", style=f"background:{_GREY}"), f"no {kind}"))
     extent = f"A sample of {len(pages):,} of the {len(state.pages):,} pages"
     caption = (
         f"{extent if len(pages) < len(state.pages) else counted(len(pages), 'page')}, coloured by {kind}. "

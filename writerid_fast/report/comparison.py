@@ -9,8 +9,6 @@ from .markup import Child, plain, tag
 from .places import PLACES
 from .sections import Section
 
-MOST_MATCHES_LISTED = 100
-
 
 class Gallery:
     """Holds each page's picture once, however often it is shown."""
@@ -45,9 +43,9 @@ class Gallery:
         return [drawing, marks and _close_ups(marks), tag("p", plain(figure.problem)) if figure.problem else None]
 
 
-def comparison(number: int, section: Section, pictured: int | None, gallery: Gallery) -> Element:
-    """The first `pictured` matches get pictures. With None, the section's own page gets none either."""
-    subject, matches = section.subject, section.matches[:MOST_MATCHES_LISTED]
+def comparison(number: int, section: Section, listed: int, pictured: int | None, gallery: Gallery) -> Element:
+    """Of the first `listed` matches, `pictured` get pictures. With None, the section's own page gets none either."""
+    subject, matches = section.subject, section.matches[:listed]
     own_caption = tag("b", section.role), " ", tag("bdi", plain(_name(subject) if subject else section.title))
     strip = None
     if pictured is not None and pictured != 1:
@@ -82,6 +80,7 @@ def comparison(number: int, section: Section, pictured: int | None, gallery: Gal
         *rows,
         tag("p", f"And {left_out:,} more.", class_="note") if left_out else None,
         id=f"section-{number}",
+        class_="text-only" if pictured is None else None,
     )
 
 
@@ -102,7 +101,7 @@ def _image(address: str, width: int, height: int, **attributes: object) -> Eleme
 
 
 def _overlay(marks: Marks, size: tuple[int, int]) -> Element:
-    letter = max(size[0], 1.2 * size[1]) / 36  # About the same on the screen for every page.
+    letter = max(size[0], 1.2 * size[1]) / 42  # About the same on the screen for every page.
     shapes = []
     for name, (x, y, side, _) in zip("ABCDEFGH", marks.places, strict=False):
         above = y - letter / 4 if y > letter else y + letter

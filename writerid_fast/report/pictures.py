@@ -10,6 +10,7 @@ from .places import Place
 
 LONGEST_SIDE = 1400
 CLOSE_UP_SIDE = 144
+_CLOSE_UP_SPAN = 1.5  # in a place's sides: the patches at its edge see beyond it
 _GLOW_COLOUR = (255, 140, 0)
 _GLOW_LEVELS = 16
 _MOST_OPACITY = 150
@@ -22,11 +23,12 @@ def page_picture(pixels: np.ndarray, most_bytes: int) -> str:
 
 
 def close_ups(pixels: np.ndarray, places: list[Place], most_bytes: int) -> str:
-    """The places in a row, cut from the page at its full resolution."""
+    """The places and their surroundings in a row, cut from the page at its full resolution."""
     row = Image.new("L", (CLOSE_UP_SIDE * len(places), CLOSE_UP_SIDE))
     for position, (x, y, side, _) in enumerate(places):
-        cut = pixels[y : y + side, x : x + side]
-        square = np.pad(cut, [(0, side - length) for length in cut.shape], constant_values=255)
+        span = min(round(side * _CLOSE_UP_SPAN), *pixels.shape)
+        top, left = np.clip(np.array((y, x)) + (side - span) // 2, 0, np.array(pixels.shape) - span)
+        square = pixels[top : top + span, left : left + span]
         resized = Image.fromarray(square).resize((CLOSE_UP_SIDE, CLOSE_UP_SIDE), Image.Resampling.LANCZOS)
         row.paste(resized, (position * CLOSE_UP_SIDE, 0))
     return _address(row, "jpeg", most_bytes)
