@@ -89,6 +89,8 @@ def _is_noise(binary: Array) -> bool:
     """Strokes make neighbouring pixels alike; in noise they differ as often as chance would have it."""
     xp = namespace(binary)
     ink = binary[::_ROW_STEP] == 0
-    inked, changes = int(xp.count_nonzero(ink)), int(xp.count_nonzero(ink[:, 1:] != ink[:, :-1]))
+    # Row by row, because CuPy counts a whole array on a single multiprocessor.
+    by_row = xp.stack([xp.count_nonzero(marks, axis=1) for marks in (ink, ink[:, 1:] != ink[:, :-1])])
+    inked, changes = map(int, to_host(by_row).sum(axis=1))
     changes_by_chance = 2 * inked * (1 - inked / ink.size)
     return changes > (1 - _MIN_COHERENCE) * changes_by_chance
