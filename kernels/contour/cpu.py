@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..runtime import simd
 from ..runtime.jit import inline, kernel
 from ..runtime.threads import parallel_for
 from . import TILE
@@ -44,19 +45,35 @@ def _count_bands(image: np.ndarray, counts: np.ndarray, first: int, last: int) -
             counts[band, tile] = columns[tile * TILE : (tile + 1) * TILE].sum()
 
 
+@inline
+def _mark_tile(image: np.ndarray, top: int, left: int, marks: np.ndarray) -> None:
+    """The top bit of a mark says whether its pixel is on the contour."""
+    height, width = image.shape
+    if 0 < top < height - TILE and 0 < left < width - TILE:
+        for row in range(TILE):
+            at = (top + row) * width + left
+            beside = simd.load(image, at - 1, TILE) | simd.load(image, at + 1, TILE)
+            around = beside | simd.load(image, at - width, TILE) | simd.load(image, at + width, TILE)
+            simd.store(marks, row * TILE, around & (simd.splat(np.uint8(255), TILE) - simd.load(image, at, TILE)))
+    else:
+        for pixel in range(TILE * TILE):
+            y, x = top + pixel // TILE, left + pixel % TILE
+            marks[pixel] = _at(image, y, x) << 7 if y < height and x < width else 0
+
+
 @kernel
 def pick(image: np.ndarray, ends: np.ndarray, points: np.ndarray) -> None:
-    height, width = image.shape
-    across, tile = (width + TILE - 1) // TILE, 0
+    across, marks = (image.shape[1] + TILE - 1) // TILE, np.empty(TILE * TILE, np.uint8)
+    tile, top, left, pixel, passed = -1, 0, 0, 0, 0
     for point in range(len(points)):
         rank = (2 * point + 1) * ends[-1] // (2 * len(points))
-        while ends[tile] <= rank:
+        if tile < 0 or ends[tile] <= rank:
             tile += 1
-        rank -= ends[tile - 1] if tile else 0
-        for pixel in range(TILE * TILE):
-            y, x = tile // across * TILE + pixel // TILE, tile % across * TILE + pixel % TILE
-            if y < height and x < width:
-                rank -= np.int64(_at(image, y, x))
-                if rank < 0:
-                    points[point, 0], points[point, 1] = x, y
-                    break
+            while ends[tile] <= rank:
+                tile += 1
+            top, left, pixel, passed = tile // across * TILE, tile % across * TILE, 0, ends[tile - 1] if tile else 0
+            _mark_tile(image, top, left, marks)
+        while passed <= rank:
+            passed += marks[np.uint64(pixel)] >> 7
+            pixel += 1
+        points[point, 0], points[point, 1] = left + (pixel - 1) % TILE, top + (pixel - 1) // TILE

@@ -23,7 +23,7 @@ def test_matches_the_oracle(backend, height, width, count, darkest, seed):
 
 
 def test_a_tall_page_is_shared_among_threads(rng):
-    image = rng.integers(256, size=(1100, 19), dtype=np.uint8)
+    image = rng.integers(256, size=(1100, 49), dtype=np.uint8)
     np.testing.assert_array_equal(kernels.contour_points(image, 500), oracle(image, 500))
 
 
