@@ -196,7 +196,8 @@ def _settle(
                     second, second_at = squared, center
         for rank in range(k):
             distance = np.float32(np.sqrt(second if rank else best))
-            all_finite &= distance < np.inf
+            if not distance < np.inf:
+                all_finite = False
             indices[book, row, rank] = second_at if rank else best_at
             if distances.size:
                 distances[book, row, rank] = distance

@@ -96,4 +96,4 @@ def pack_points(
             block[i // WIDTH, pair, i % WIDTH] = pairs[i, pair]
 
     # Each vector is off by at most half a unit a dimension; the rest covers float32 arithmetic on the way.
-    return scale * radius, 1.02 * LENGTH * np.sqrt(dims) + dims + 1024
+    return np.float64(scale) * radius, 1.02 * LENGTH * np.sqrt(dims) + dims + 1024

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..runtime import simd
-from ..runtime.jit import inline, kernel
+from ..runtime.jit import kernel
 from ..runtime.threads import parallel_for
 
 WIDTH = 16
@@ -28,36 +28,28 @@ def normalize(rows: np.ndarray, power: np.float32, result: np.ndarray) -> bool:
     return bool(not_finite[0])
 
 
-@inline
-def _squared_length(rows: np.ndarray, row: int, root: bool) -> float:
-    """In float64, which no float32 overflows. The square of a root is the size itself."""
-    width = rows.shape[1]
-    whole = width - width % WIDTH
-    sums = simd.splat(0.0, WIDTH)
-    for column in range(0, whole, WIDTH):
-        sizes = simd.convert(simd.absolute(simd.load(rows, row * width + column, WIDTH)), np.float64)
-        sums += sizes if root else sizes * sizes
-    total = simd.total(sums)
-    for column in range(whole, width):
-        size = np.float64(abs(rows[row, column]))
-        total += size if root else size * size
-    return total
-
-
 @kernel
 def _normalize(rows: np.ndarray, root: bool, result: np.ndarray, not_finite: np.ndarray) -> None:
     width = rows.shape[1]
     whole = width - width % WIDTH
     for row in range(len(rows)):
-        total = _squared_length(rows, row, root)
-        if not total < np.inf:
-            not_finite[0] = True
-        scale = np.float32(min(1 / np.sqrt(total), 3e38))
-        for column in range(0, whole, WIDTH):
-            values = simd.load(rows, row * width + column, WIDTH)
-            if root:
-                values = simd.copysign(simd.sqrt(simd.absolute(values)), values)
-            simd.store(result, row * width + column, values * simd.splat(scale, WIDTH))
+        # The roots are taken in the first pass, while memory is the limit. No square overflows in float64.
+        sums = simd.splat(0.0, WIDTH)
+        for at in range(row * width, row * width + whole, WIDTH):
+            values = simd.load(rows, at, WIDTH)
+            sizes = simd.convert(simd.absolute(values), np.float64)
+            sums += sizes if root else sizes * sizes
+            simd.store(result, at, simd.copysign(simd.sqrt(simd.absolute(values)), values) if root else values)
+        total = simd.total(sums)
         for column in range(whole, width):
             value = rows[row, column]
-            result[row, column] = (np.copysign(np.sqrt(abs(value)), value) if root else value) * scale
+            result[row, column] = np.copysign(np.sqrt(abs(value)), value) if root else value
+            total += np.float64(result[row, column]) ** 2
+        if not total < np.inf:
+            not_finite[0] = True
+
+        scale = np.float32(min(1 / np.sqrt(total), 3e38))
+        for at in range(row * width, row * width + whole, WIDTH):
+            simd.store(result, at, simd.load(result, at, WIDTH) * simd.splat(scale, WIDTH))
+        for column in range(whole, width):
+            result[row, column] *= scale

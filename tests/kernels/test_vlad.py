@@ -46,7 +46,8 @@ def test_matches_float64(backend, lengths, books, clusters, dims, offset):
 
 
 @pytest.mark.parametrize(
-    ("lengths", "books", "clusters", "dims"), [([1500], 1, 2, 8), ([3] * 40, 2, 100, 4), ([99], 1, 600, 5), ([40], 2, 9, 270)]
+    ("lengths", "books", "clusters", "dims"),
+    [([1500], 1, 2, 8), ([3] * 40, 2, 100, 4), ([99], 1, 600, 5), ([40], 2, 9, 270)],
 )
 def test_other_shapes(backend, rng, lengths, books, clusters, dims):
     check(backend, *problem(rng, lengths, books, clusters, dims))
