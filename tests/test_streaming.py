@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from writerid_fast import streaming
-from writerid_fast.kernels.runtime import threads
+from writerid_fast.kernels.runtime import streams, threads
 from writerid_fast.kernels.runtime.devices import Device, cuda_problem
 from writerid_fast.pages import NoWritingError
 from writerid_fast.streaming import map_pages
@@ -93,7 +93,7 @@ def test_other_errors_are_not_swallowed(device):
 def test_streams_are_reused(device):
     for _ in range(3):
         list(map_pages(number_of, numbered(20), device))
-    assert len(streaming._idle_streams[Device(99)]) <= streaming.GPU_WORKERS
+    assert len(streams._idle[Device(99)]) <= streaming.GPU_WORKERS
 
 
 @pytest.mark.parametrize(("pages", "each"), [(1, 4), (2, 2), (9, 1)])

@@ -1,9 +1,9 @@
 """Run a function on many pages, in order and in bounded memory, with reading and computing overlapped."""
 
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing
 from functools import partial
 from itertools import chain, islice
 from typing import Any, NamedTuple, TypeVar
@@ -13,6 +13,7 @@ import numpy as np
 from .kernels.runtime import threads as kernel_threads
 from .kernels.runtime.arrays import Array
 from .kernels.runtime.devices import Device, resolve
+from .kernels.runtime.streams import borrowed_stream
 from .pages import Page, PageError, PageInputs, find_pages
 from .pages.polarity import dark_on_light
 
@@ -21,9 +22,6 @@ _Result = TypeVar("_Result")
 
 GPU_WORKERS = 3  # While one waits for its keypoint count or its vector, the others keep the GPU busy.
 _TASKS_PER_WORKER = 3  # So that one slow page does not idle the other workers.
-
-# CuPy keeps freed memory apart for each stream, so new streams would each allocate anew.
-_idle_streams: defaultdict[Device, deque[Any]] = defaultdict(deque)
 
 
 class Outcome(NamedTuple):
@@ -92,7 +90,7 @@ def _map_on_gpu(
     """All the CPU's threads decode, and a few workers feed the GPU."""
 
     def work(pixels: np.ndarray) -> Any:
-        with device.current(), _borrowed_stream(device) as stream:
+        with borrowed_stream(device) as stream:
             page = device.xp.empty(pixels.shape, pixels.dtype)
             page.set(pixels, stream=stream)  # Unlike asarray, this lets other threads run while it copies.
             return function(page)
@@ -101,21 +99,6 @@ def _map_on_gpu(
         device.xp.cuda.get_current_stream().synchronize()  # The workers' streams do not wait for the caller's.
     with closing(ordered_map(_read, pages, threads)) as decoded:
         yield from ordered_map(partial(_then, work), decoded, GPU_WORKERS)
-
-
-@contextmanager
-def _borrowed_stream(device: Device) -> Iterator[Any]:
-    idle = _idle_streams[device]
-    try:
-        stream = idle.pop()
-    except IndexError:
-        stream = device.xp.cuda.Stream(non_blocking=True)
-    try:
-        with stream:
-            yield stream
-    finally:
-        stream.synchronize()
-        idle.append(stream)
 
 
 def _read(page: Page) -> Outcome:

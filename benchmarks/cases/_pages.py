@@ -1,4 +1,4 @@
-"""Real pages for the image kernels' cases."""
+"""Real pages for the cases."""
 
 import os
 from pathlib import Path
@@ -8,11 +8,15 @@ import numpy as np
 from ..harness import Unavailable
 
 
-def grey_pages(folder: str, count: int) -> list[np.ndarray]:
+def page_files(folder: str, count: int) -> list[Path]:
     """Evenly spread over a folder of the data's pages."""
-    import cv2
-
     files = sorted(Path(os.environ.get("WRITERID_FAST_DATA", ""), "pages", folder).glob("*.*"))
     if len(files) < count:
         raise Unavailable(f"WRITERID_FAST_DATA has no pages/{folder} with {count} files")
-    return [np.asarray(cv2.imread(str(file), cv2.IMREAD_GRAYSCALE)) for file in files[:: len(files) // count][:count]]
+    return files[:: len(files) // count][:count]
+
+
+def grey_pages(folder: str, count: int) -> list[np.ndarray]:
+    import cv2
+
+    return [np.asarray(cv2.imread(str(file), cv2.IMREAD_GRAYSCALE)) for file in page_files(folder, count)]

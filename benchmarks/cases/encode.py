@@ -11,7 +11,7 @@ import writerid_fast as wf
 
 from ..harness import Case, Contender, gaussian
 from . import embed
-from ._files import page_files
+from ._pages import page_files
 
 # Folder, files, and how many times each is read and encoded anew.
 SETS = {

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import writerid_fast as wf
 
 from ..harness import Case, Contender
-from ._files import page_files
+from ._pages import page_files
 
 PAGES = {"cpu": 4, "cuda": 100}
 ALL_PAGES = 1_043

@@ -1,13 +1,14 @@
 """The state of a training run in one safetensors file, tied to the data and settings that it came from."""
 
 import json
-import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import safetensors.torch
 import torch
+
+from ..atomic import replacing
 
 
 @dataclass(frozen=True)
@@ -20,12 +21,8 @@ class Checkpoint:
         metadata = {"fingerprint": self.fingerprint, "position": json.dumps(position)}
         content = safetensors.torch.save({name: t.cpu().contiguous() for name, t in tensors.items()}, metadata)
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        unfinished = self.path.with_name(f"{self.path.name}.partial")
-        with unfinished.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        unfinished.replace(self.path)
+        with replacing(self.path) as unfinished:
+            unfinished.write_bytes(content)
 
     def restore(self, tensors: dict[str, torch.Tensor]) -> dict[str, Any]:
         """Overwrite `tensors` with the saved ones and return the saved position."""
