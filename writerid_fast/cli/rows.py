@@ -48,6 +48,8 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[Cell]], title: st
     if not shown:
         return
     table = Table(*(Column(header[column], overflow="fold") for column in shown), box=box.SIMPLE_HEAD, show_edge=False)
+    for column, cell in zip(table.columns, (rows[0][column] for column in shown), strict=True):
+        column.justify = "right" if isinstance(cell, int | float) else "left"
     for row in rows:
         table.add_row(*(_text(row[column]) for column in shown))
     options = results.options if results.is_terminal else results.options.update_width(_UNLIMITED)

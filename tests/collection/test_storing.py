@@ -1,0 +1,221 @@
+import os
+import shutil
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import writerid_fast as wf
+from tests.test_pages import saved, scribble
+from writerid_fast.collection import indexing, space
+
+NAMES = [f"{book}/{page}.png" for book in "ab" for page in range(3)]
+BLANK = np.full((100, 100), 255, np.uint8)
+
+
+def test_stores_the_models_vectors_in_half_precision(collection, scans, tiny_model):
+    assert collection.add(scans, "folders").encoded == NAMES
+    again = wf.Collection.open(collection.path)
+    assert [(page.name, page.writer, page.document) for page in again.pages] == [(n, n[0], n[0]) for n in NAMES]
+    np.testing.assert_array_equal(again.vectors(), tiny_model.encode([scans / n for n in NAMES]).astype(np.float16))
+    np.testing.assert_array_equal(again.read("b/1.png"), scribble(4))
+
+
+def test_only_new_and_changed_pages_are_encoded(collection, scans):
+    collection.add(scans, "folders")
+    saved(scans / "a/1.png", scribble(10))
+    saved(scans / "b/3.png", scribble(11))
+    os.utime(scans / "a/2.png", (0, 0))
+    with pytest.raises(ValueError, match="has changed"):
+        collection.read("a/1.png")
+    assert collection.add(scans).encoded == ["a/1.png", "b/3.png"]
+    assert collection["a/1.png"].writer == "a"
+    assert collection.add(scans / "b").unchanged == ["b/0.png", "b/1.png", "b/2.png", "b/3.png"]
+
+    moved = scans.rename(scans.with_name("moved"))
+    assert len(collection.add(moved).unchanged) == len(collection) == 7
+    assert collection["b/3.png"].source == moved / "b/3.png"
+
+
+def test_a_second_folder_with_the_same_file_names_overwrites_nothing(collection, scans):
+    for book in "abab":
+        collection.add(scans / book)
+    assert [(page.name, page.document) for page in collection.pages] == [
+        *((f"{page}.png", "a") for page in range(3)),
+        *((f"b/{page}.png", "b") for page in range(3)),
+    ]
+
+
+def test_a_document_is_a_file_of_pages_or_a_folder(collection, tmp_path):
+    saved(tmp_path / "in/book.tif", scribble(0), save_all=True, append_images=[Image.fromarray(scribble(1))])
+    saved(tmp_path / "in/paris/ms/1.png", scribble(2))
+    saved(tmp_path / "in/rome/ms/1.png", scribble(3))
+    collection.add(tmp_path / "in")
+    assert [page.document for page in collection.pages] == ["book.tif", "book.tif", "paris/ms", "rome/ms"]
+    np.testing.assert_array_equal(collection.read("book.tif#2"), scribble(1))
+
+    (tmp_path / "in/book.tif").write_bytes(b"")
+    collection.add(tmp_path / "in")
+    assert "book.tif#2" in collection
+    collection.add(saved(tmp_path / "in/book.tif", scribble(0)))
+    assert "book.tif#2" not in collection
+
+
+def test_arrays_and_names_that_are_not_unicode(collection, tmp_path):
+    for seed in 0, 1, 0:
+        collection.add(scribble(seed))
+    collection.add(saved(tmp_path / os.fsdecode(b"caf\xe9.png"), scribble(2)))
+    assert [page.name for page in collection.pages] == ["caf\\xe9.png", "pages[0]", "pages[0] (2)"]
+    np.testing.assert_array_equal(collection.read("caf\\xe9.png"), scribble(2))
+
+
+def test_a_page_gone_blank_leaves_and_a_damaged_one_stays(collection, scans):
+    collection.add(scans)
+    saved(scans / "a/0.png", BLANK)
+    (scans / "a/1.png").write_bytes(b"")
+    for _ in range(2):
+        added = collection.add(scans)
+        assert added.unreadable and sorted(added.left_out) == ["a/0.png", "a/1.png"]
+        assert [page.name for page in collection.pages] == NAMES[1:]
+
+
+def test_removing_is_all_or_nothing(collection, scans):
+    collection.add(scans)
+    vectors = collection.vectors()
+    with pytest.raises(ValueError, match="no page 'c'"):
+        collection.remove(["a/0.png", "c"])
+    assert len(collection) == 6
+    collection.remove("a/0.png")
+    np.testing.assert_array_equal(collection.vectors(), vectors[1:])
+
+
+def test_labels_from_tables(collection, scans, tmp_path):
+    table = tmp_path / "labels.csv"
+    table.write_text("page,year,writer,shelfmark\na/0.png,1400,Ada,MS 1\nb/0.png,1410,Bede,\n")
+    collection.add(scans, table)
+    assert [(p.writer, p.document) for p in collection.pages[::3]] == [("Ada", "MS 1"), ("Bede", "b")]
+    table.write_text("page,document\nb/0.png,MS 2\n")
+    collection.label(table)
+    assert [(p.writer, p.document) for p in collection.pages[::3]] == [("Ada", "MS 1"), ("Bede", "MS 2")]
+    table.write_text("b/0.png Clara\n")
+    collection.label(table, replace=True)
+    assert [(p.writer, p.document) for p in collection.pages[::3]] == [(None, "MS 1"), ("Clara", "MS 2")]
+
+
+def test_answers_do_not_depend_on_the_order_of_adding(tmp_path, tiny_model, write, rng, monkeypatch):
+    monkeypatch.setattr(space, "MOST_PAGES_FITTED", 30)
+    vectors, answers = write(*np.arange(40) % 4), []
+    for name in "one", "other":
+        collection = wf.Collection.create(tmp_path / name, tiny_model)
+        collection.add_vectors(["stray"], write(9))
+        for batch in np.split(rng.permutation(40), 2):
+            collection.add_vectors([f"p{number}" for number in batch], vectors[batch])
+            collection.prepare()
+        collection.remove("stray")
+        answers.append((collection.search("p3", 40), collection.group(), collection.vectors(whitened=True).tobytes()))
+    assert answers[0] == answers[1]
+
+
+def test_the_cache_may_be_damaged_or_unwritable_and_the_folder_moved(collection, write):
+    collection.add_vectors(list("abcd"), write(0, 0, 1, 1))
+    expected = collection.search("a")
+    folder = collection.path.rename(collection.path.with_name("moved"))
+    [cached] = (folder / "cache").iterdir()
+    assert wf.Collection.open(folder).search("a") == expected
+    cached.write_bytes(cached.read_bytes()[:200])
+    assert wf.Collection.open(folder).search("a") == expected
+    shutil.rmtree(folder / "cache")
+    (folder / "cache").touch()
+    assert wf.Collection.open(folder).search("a") == expected
+
+
+def test_ctrl_c_keeps_what_was_encoded(collection, scans):
+    def interrupt(stage, done, total):
+        if (stage, done) == ("Encoding pages", 2):
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        collection.add(scans, progress=interrupt)
+    assert collection.add(scans).encoded == NAMES[2:]
+
+
+KILLED_IN_A_TRANSACTION = """
+import os, sys, writerid_fast as wf
+from writerid_fast.collection import catalogue, indexing
+
+def put_and_die(transaction, row, measures, put=catalogue.Transaction.put):
+    put(transaction, row, measures)
+    if row.name == "b/0.png":
+        transaction._run("UPDATE vectors SET vector = zeroblob(2000000)")  # So much that it reaches the file.
+        os._exit(9)
+
+catalogue.Transaction.put, indexing.SECONDS_BETWEEN_COMMITS = put_and_die, 0
+wf.Collection.open(sys.argv[1], "cpu").add(sys.argv[2], "folders")
+"""
+
+
+def test_a_kill_loses_nothing_committed_and_adding_resumes(collection, scans, tmp_path, tiny_model):
+    killed = subprocess.run([sys.executable, "-c", KILLED_IN_A_TRANSACTION, collection.path, scans], check=False)
+    assert killed.returncode == 9
+    assert collection.add(scans, "folders").encoded == NAMES[3:]
+    undisturbed = wf.Collection.create(tmp_path / "undisturbed", tiny_model)
+    undisturbed.add(scans, "folders")
+    assert collection.pages == undisturbed.pages
+    np.testing.assert_array_equal(collection.vectors(), undisturbed.vectors())
+
+
+def test_a_second_writer_is_refused_while_readers_go_on(collection, scans, monkeypatch):
+    monkeypatch.setattr(indexing, "SECONDS_BETWEEN_COMMITS", 0)
+    other, seen = wf.Collection.open(collection.path), []
+
+    def meanwhile(stage, done, total):
+        seen.append(len(other))
+        with pytest.raises(RuntimeError, match="another process"):
+            other.remove([])
+
+    collection.add(scans / "a", progress=meanwhile)
+    assert seen[-4:] == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("statement", "message"),
+    [
+        ("PRAGMA user_version = 2", "version 2.*upgrade"),
+        ("PRAGMA application_id = 0", "not the catalogue"),
+        ("UPDATE vectors SET vector = x'00'", "damaged"),
+        ("UPDATE collection SET model = 'other'", "does not give the stored vectors"),
+        (None, "damaged"),
+    ],
+)
+def test_a_newer_foreign_or_damaged_collection_is_refused(collection, write, statement, message):
+    collection.add_vectors(["a"], write(0))
+    if statement:
+        with closing(sqlite3.connect(collection.path / "catalogue.sqlite", isolation_level=None)) as database:
+            database.execute(statement)
+    else:
+        (collection.path / "catalogue.sqlite").write_bytes(b"no database" * 100)
+    with pytest.raises(ValueError, match=message):
+        wf.Collection.open(collection.path).search(scribble())
+
+
+def test_creating_overwrites_nothing(collection, scans, tiny_model):
+    with pytest.raises(FileExistsError, match="other files"):
+        wf.Collection.create(scans, tiny_model)
+    with pytest.raises(FileExistsError, match="already"):
+        wf.Collection.create(collection.path, tiny_model)
+    with pytest.raises(FileNotFoundError, match="not a collection"):
+        wf.Collection.open(scans)
+    m = tiny_model
+    other = wf.Model(m.recipe, m.network_weights, m.codebooks + 1, m.mean, m.components, "cpu")
+    with pytest.raises(ValueError, match="another model"):
+        wf.Collection.create(collection.path, other, exist_ok=True)
+
+
+def test_vectors_that_the_model_cannot_have_made_are_refused(collection, write):
+    for vectors, message in (write(0)[:, :5], "dimensions"), (write(0) * np.nan, "unit length"), (write(0, 1), "names"):
+        with pytest.raises(ValueError, match=message):
+            collection.add_vectors(["a"], vectors)
