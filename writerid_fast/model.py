@@ -31,7 +31,7 @@ BUNDLED_MODEL = Path(__file__).with_name("models") / "default.safetensors"
 _PATCHES_AT_ONCE = 1 << 16
 _PAGES_AT_ONCE = 256
 _DESCRIPTORS_AT_ONCE = 1 << 19
-_PAGES_IN_A_GPU_BATCH = 8  # as many as its workers prepare meanwhile
+_PAGES_IN_A_GPU_BATCH = 8  # enough to share out the cost of the launches
 
 
 class EncodedPage(NamedTuple):
@@ -165,7 +165,7 @@ class Model:
     def _outcomes(self, pages: PageInputs, threads: int | None) -> Generator[Outcome, None, None]:
         if self.device.is_cuda:
             return self._outcomes_in_batches(pages, self._threads(threads))
-        return map_pages(self._encode_page, pages, self.device, self._threads(threads))
+        return map_pages(self.encode_loaded, pages, self.device, self._threads(threads))
 
     def _outcomes_in_batches(self, pages: PageInputs, threads: int | None) -> Generator[Outcome, None, None]:
         """Launching a page's kernels takes longer than a GPU needs to run them, so pages share the later ones."""
@@ -182,7 +182,8 @@ class Model:
             descriptors = self.embedder(self.device.xp.concatenate(pages), check=False)
             return list(to_host(self._aggregate(descriptors, np.cumsum([0, *map(len, pages)]))))
 
-    def _encode_page(self, page: Array) -> np.ndarray:
+    def encode_loaded(self, page: Array) -> np.ndarray:
+        """The vector of a page as `map_pages` hands it over: grey, with dark ink, on the model's device."""
         return to_host(self._whitening.transform(page_vlad(page, self.recipe, self.embedder, self._codebooks)))[0]
 
     def _aggregate(self, descriptors: Array, offsets: np.ndarray) -> Array:

@@ -20,7 +20,7 @@ from .pages.polarity import dark_on_light
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
-GPU_WORKERS = 3  # While one waits for its keypoint count or its vector, the others keep the GPU busy.
+GPU_WORKERS = 1  # Launching kernels holds the GIL, so more workers were no faster, and each needs its own memory.
 _TASKS_PER_WORKER = 3  # So that one slow page does not idle the other workers.
 
 
@@ -87,7 +87,7 @@ def _map_on_cpu(
 def _map_on_gpu(
     function: Callable[[Array], Any], pages: Iterator[Page], device: Device, threads: int
 ) -> Generator[Outcome, None, None]:
-    """All the CPU's threads decode, and a few workers feed the GPU."""
+    """All the CPU's threads decode, and a worker feeds the GPU."""
 
     def work(pixels: np.ndarray) -> Any:
         with borrowed_stream(device) as stream:

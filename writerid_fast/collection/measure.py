@@ -30,7 +30,7 @@ def measure_pages(model: Model, pages: PageInputs) -> Generator[Outcome, None, N
     """Each outcome's value is the page's `Measures`."""
 
     def measure(page: Array) -> Measures:
-        vector, binary = model._encode_page(page), kernels.binarize(page)
+        vector, binary = model.encode_loaded(page), kernels.binarize(page)
         return Measures(vector, count_strokes(binary), sketch(binary))
 
     return map_pages(measure, pages, model.device, model.threads)
