@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
 from .kernels.runtime import devices
-from .kernels.runtime.arrays import Array, Caller, is_cupy, is_tensor, unwrap
+from .kernels.runtime.arrays import Array, Caller, is_cupy, is_tensor, require_finite, unwrap
 
 _FLOATS = [np.float64, np.float32]
 
@@ -22,7 +22,7 @@ def on_device(estimator: Any, X: Array, reset: bool, min_rows: int = 1) -> Itera
     lie on a GPU stay on that one. Finiteness is left to whoever first reads the values, to save a pass.
     """
     with Caller(X):
-        x = _float_matrix(estimator, X, min_rows)
+        x = float_matrix(estimator, X, min_rows, order="C", finite=False)
         if len(x):
             validate_data(estimator, X, reset=reset, skip_check_array=True)
         stays = estimator.device == "auto" and is_cupy(x)
@@ -37,12 +37,16 @@ def in_kind_of(X: Array, result: Array) -> Array:
         return caller.give(caller.take(result, "result", dtype=result.dtype))
 
 
-def _float_matrix(estimator: Any, X: Array, min_rows: int) -> Array:
+def float_matrix(
+    estimator: Any, X: Array, min_rows: int = 1, *, order: Literal["C"] | None = None, finite: bool = True
+) -> Array:
+    """`X` as a matrix of float32 or float64, left on its device. `finite=False` saves the pass that looks for NaN."""
     x = unwrap(X, "X") if is_tensor(X) else X
     if not is_cupy(x):
-        return check_array(
-            x, dtype=_FLOATS, order="C", ensure_all_finite=False, ensure_min_samples=min_rows, estimator=estimator
-        )
+        checks = {"ensure_all_finite": finite, "ensure_min_samples": min_rows}
+        return check_array(x, dtype=_FLOATS, order=order, input_name="X", estimator=estimator, **checks)
     if x.ndim != 2 or len(x) < min_rows or not x.shape[1] or x.dtype.kind not in "biuf":
         raise ValueError(f"X must be a real matrix of at least {min_rows} rows, not {x.dtype} of shape {x.shape}")
-    return x.astype(x.dtype if x.dtype in _FLOATS else np.float64, order="C", copy=False)
+    if finite:
+        require_finite(x, "X")
+    return x.astype(x.dtype if x.dtype in _FLOATS else np.float64, order=order or "K", copy=False)

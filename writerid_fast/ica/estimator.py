@@ -9,19 +9,19 @@ import numpy as np
 from sklearn import decomposition
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import Tags, check_array, check_random_state
+from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from ..estimator_input import float_matrix
 from ..kernels.decorrelate import decorrelate
 from ..kernels.decorrelate.plain import plain_decorrelate
 from ..kernels.ica_update import ica_update
 from ..kernels.ica_update.plain import derivatives_of, plain_update
 from ..kernels.runtime import devices
-from ..kernels.runtime.arrays import Array, Caller, is_cupy, is_tensor, namespace, require_finite, to_host, unwrap
+from ..kernels.runtime.arrays import Array, Caller, namespace, require_finite, to_host
 from . import iteration
 from .whitening import centred_product, principal_directions
 
-_FLOATS = [np.float64, np.float32]
 # The kernels' rounding keeps the components moving a little, so a finer `tol` is met in float64 instead.
 _FINEST_CPU_TOL = 1e-10
 _FINEST_GPU_TOL = 1e-6
@@ -96,14 +96,14 @@ class FastICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         """The data that the sources `X` mix to."""
         check_is_fitted(self)
         with Caller(X) as caller:
-            sources = _as_floats(X)
+            sources = float_matrix(self, X)
             if sources.shape[1] != len(self.components_):
                 raise ValueError(f"X has {sources.shape[1]} sources, but FastICA found {len(self.components_)}")
             mixed = sources @ caller.xp.asarray(self.mixing_).T
             return caller.give(mixed + caller.xp.asarray(self.mean_) if self.whiten else mixed)
 
     def _checked(self, X: Array, reset: bool) -> Array:
-        x = _as_floats(X, min_samples=2 if reset else 1)
+        x = float_matrix(self, X, min_rows=2 if reset else 1)
         validate_data(self, X, reset=reset, skip_check_array=True)
         return x
 
@@ -190,17 +190,6 @@ class FastICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
-
-
-def _as_floats(X: Array, min_samples: int = 1) -> Array:
-    """A finite matrix of float32 or float64, left on its device."""
-    x = unwrap(X, "X") if is_tensor(X) else X
-    if not is_cupy(x):
-        return check_array(x, dtype=_FLOATS, ensure_min_samples=min_samples, input_name="X", estimator="FastICA")
-    if x.ndim != 2 or len(x) < min_samples or x.size == 0 or x.dtype.kind not in "biuf":
-        raise ValueError(f"X must be a real matrix of at least {min_samples} samples, not {x.dtype} {x.shape}")
-    require_finite(x, "X")
-    return x if x.dtype in _FLOATS else x.astype(np.float64)
 
 
 def _stored(attribute: Array, x: Array) -> np.ndarray:
