@@ -9,7 +9,9 @@ from .power_normalize import power_normalize
 from .project import project
 from .sift import keypoints, sift_descriptors
 from .spacing import stroke_spacing
+from .standardize import standardize_patches
 from .vlad import vlad
+from .zernike import zernike_moments
 from .zoom import zoom_patches
 
 __all__ = [
@@ -23,7 +25,9 @@ __all__ = [
     "project",
     "ratio_filter",
     "sift_descriptors",
+    "standardize_patches",
     "stroke_spacing",
     "vlad",
+    "zernike_moments",
     "zoom_patches",
 ]

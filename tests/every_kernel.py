@@ -23,5 +23,6 @@ def run_every_kernel():
         kernels.crop_patches(page, points[:, :2]),
         kernels.zoom_patches(page, kernels.contour_points(page, 500), [0.7, 1.4]),
         np.array(kernels.stroke_spacing(page)),
+        kernels.zernike_moments(kernels.standardize_patches(kernels.crop_patches(page, 50 * abs(x[:5_000, :2])))),
     ]
     return [result.tobytes() for result in results]
