@@ -5,13 +5,14 @@ import os
 import secrets
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from ..atomic import replacing
+from .database import Database, explained, locked
 from .measure import SKETCH_SIDE, Measures
 
 FORMAT_VERSION = 1
@@ -19,8 +20,7 @@ APPLICATION_ID = int.from_bytes(b"WrID")
 CATALOGUE = "catalogue.sqlite"
 LOCK = "writer.lock"
 _HALF = np.dtype("<f2")
-_IDENTITY = "application_id", "user_version"
-_SECONDS_TO_WAIT = 600  # A commit waits for the readers, which may be rebuilding a cache.
+_TABLES = {"collection", "pages", "vectors"}
 
 _SCHEMA = f"""
 PRAGMA application_id = {APPLICATION_ID};
@@ -96,13 +96,44 @@ class Transaction:
 
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._run = connection.execute
-        self.header = Header(*self._run("SELECT model, dimensions, revision FROM collection").fetchone())
+        headers = self._run("SELECT model, dimensions, revision FROM collection").fetchall()
+        if [tuple(map(type, header)) for header in headers] != [(str, int, str)] or headers[0][1] < 1:
+            raise sqlite3.DatabaseError("its table `collection` does not name one model")
+        self.header = Header(*headers[0])
 
     def rows(self) -> list[Row]:
         return list(map(Row._make, self._run(f"SELECT {_COLUMNS} FROM pages ORDER BY name")))
 
+    def row(self, name: str) -> Row | None:
+        found = self._run(f"SELECT {_COLUMNS} FROM pages WHERE name = ?", [name]).fetchone()
+        return found and Row._make(found)
+
+    def rows_from(self, source: bytes) -> list[Row]:
+        """The stored pages of one file."""
+        found = self._run(f"SELECT {_COLUMNS} FROM pages WHERE source = ? ORDER BY frame", [source])
+        return list(map(Row._make, found))
+
+    def names(self) -> list[str]:
+        return [name for [name] in self._run("SELECT name FROM pages ORDER BY name")]
+
+    def vector_hashes(self, names: list[str]) -> list[str | None]:
+        """None for a page that is gone."""
+        select = "SELECT (SELECT vector_hash FROM pages WHERE name = ?)"
+        return [self._run(select, [name]).fetchone()[0] for name in names]
+
     def vectors(self, names: list[str]) -> np.ndarray:
-        return self._arrays("vector", names, self.header.dimensions, _HALF).astype(np.float32)
+        """As float32, each checked against its hash."""
+        vectors = np.empty((len(names), self.header.dimensions), np.float32)
+        for row, name in enumerate(names):
+            [half], [sketch] = self.halves([name]), self.sketches([name])
+            if [_vector_hash(half.tobytes(), sketch.tobytes())] != self.vector_hashes([name]):
+                raise _damaged_page("vector", name)
+            vectors[row] = half
+        return vectors
+
+    def halves(self, names: list[str]) -> np.ndarray:
+        """The vectors as they are stored, unchecked."""
+        return self._arrays("vector", names, self.header.dimensions, _HALF)
 
     def sketches(self, names: list[str]) -> np.ndarray:
         return self._arrays("sketch", names, SKETCH_SIDE**2, np.dtype(np.int8))
@@ -116,8 +147,7 @@ class Transaction:
             return
         vector = measures.vector.astype(_HALF).tobytes()
         sketch = bytes(SKETCH_SIDE**2) if measures.sketch is None else measures.sketch.tobytes()
-        digest = hashlib.sha256(vector + sketch).hexdigest()[:32]
-        self._run(_PUT, row._replace(strokes=measures.strokes, vector_hash=digest))
+        self._run(_PUT, row._replace(strokes=measures.strokes, vector_hash=_vector_hash(vector, sketch)))
         self._run(
             "INSERT OR REPLACE INTO vectors SELECT id, ?, ? FROM pages WHERE name = ?", [sketch, vector, row.name]
         )
@@ -129,14 +159,15 @@ class Transaction:
     def label(self, writers: Mapping[str, str | None], documents: Mapping[str, str | None]) -> None:
         for column, labels in (("writer", writers), ("document", documents)):
             for name, label in labels.items():
-                self._change_one(f"UPDATE pages SET {column} = ?2 WHERE name = ?1", name, label)
+                if self._run(f"SELECT {column} FROM pages WHERE name = ?", [name]).fetchone() != (label,):
+                    self._change_one(f"UPDATE pages SET {column} = ?2 WHERE name = ?1", name, label)
 
     def _arrays(self, column: str, names: list[str], width: int, dtype: np.dtype) -> np.ndarray:
         arrays = np.empty((len(names), width), dtype)
         for array, name in zip(arrays, names, strict=True):
             found = self._run(f"SELECT {column} FROM vectors JOIN pages ON page = id WHERE name = ?", [name]).fetchone()
-            if found is None or len(found[0]) != array.nbytes:
-                raise sqlite3.DatabaseError(f"the {column} of {name!r} is missing or cut")
+            if found is None or not isinstance(found[0], bytes) or len(found[0]) != array.nbytes:
+                raise _damaged_page(column, name)
             array[:] = np.frombuffer(found[0], dtype)
         return arrays
 
@@ -146,62 +177,65 @@ class Transaction:
 
 
 class Catalogue:
-    """Each transaction has a connection of its own, so that threads and forked processes share nothing."""
+    """The door to a folder's catalogue. It holds nothing open."""
 
     def __init__(self, folder: Path) -> None:
         self.folder, self.file = folder, folder / CATALOGUE
+        self._database = Database(self.file)
 
     def create(self, model: str, dimensions: int) -> None:
-        with replacing(self.file) as unfinished, self._explained(), closing(sqlite3.connect(unfinished)) as connection:
-            connection.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;" + _SCHEMA)
-            connection.execute("INSERT INTO collection VALUES (?, ?, ?)", [model, dimensions, secrets.token_hex(8)])
-            connection.commit()
+        self._database.journal.unlink(missing_ok=True)  # That of a deleted catalogue would be applied to this one.
+        with replacing(self.file) as unfinished, explained(self.file), closing(sqlite3.connect(unfinished)) as new:
+            new.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;" + _SCHEMA)
+            new.execute("INSERT INTO collection VALUES (?, ?, ?)", [model, dimensions, secrets.token_hex(8)])
+            new.commit()
 
     @contextmanager
     def reading(self) -> Iterator[Transaction]:
-        with self._transaction("BEGIN") as connection:
-            yield Transaction(connection)
+        self._require_file()
+        with self._database.reading() as connection:
+            yield self._checked(connection)
 
     @contextmanager
     def changing(self) -> Iterator[Transaction]:
-        with self._transaction("BEGIN IMMEDIATE") as connection:
-            yield Transaction(connection)
-            connection.execute("UPDATE collection SET revision = ?", [secrets.token_hex(8)])
-            connection.execute("COMMIT")
+        self._require_file()
+        with self._database.changing() as connection:
+            yield self._checked(connection)
+            if connection.total_changes:
+                connection.execute("UPDATE collection SET revision = ?", [secrets.token_hex(8)])
 
-    @contextmanager
-    def sole_writer(self) -> Iterator[None]:
-        """Refuse a second writer. The lock is SQLite's, which is portable and ends with the process."""
-        with self._explained(), closing(sqlite3.connect(self.folder / LOCK, 0, isolation_level=None)) as lock:
-            try:
-                lock.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
-            except sqlite3.OperationalError as error:
-                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
-                    raise
-                raise RuntimeError(f"another process is changing {self.folder}; try again when it ends") from error
-            yield
+    def sole_writer(self) -> AbstractContextManager[None]:
+        return locked(self.folder / LOCK)
 
-    @contextmanager
-    def _transaction(self, begin: str) -> Iterator[sqlite3.Connection]:
+    def _require_file(self) -> None:
         if not self.file.is_file():
             raise FileNotFoundError(f"{self.folder} is not a collection; `writerid-fast index` makes one")
-        with self._explained(), closing(sqlite3.connect(self.file, _SECONDS_TO_WAIT, isolation_level=None)) as database:
-            database.executescript(f"PRAGMA foreign_keys = ON; PRAGMA trusted_schema = OFF; {begin}")
-            [identity], [version] = (database.execute(f"PRAGMA {key}").fetchone() for key in _IDENTITY)
-            if identity != APPLICATION_ID:
-                raise ValueError(f"{self.file} is not the catalogue of a writerid-fast collection")
-            if version > FORMAT_VERSION:
-                raise ValueError(
-                    f"{self.folder} has format version {version} and this release reads up to {FORMAT_VERSION}; "
-                    "upgrade writerid-fast"
-                )
-            yield database
 
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except sqlite3.OperationalError as error:
-            raise OSError(f"{self.folder}: {error}") from error
-        except sqlite3.DatabaseError as error:
-            raise ValueError(f"{self.file} is damaged: {error}") from error
+    def _checked(self, connection: sqlite3.Connection) -> Transaction:
+        [identity], [version] = (
+            connection.execute(f"PRAGMA {key}").fetchone() for key in ("application_id", "user_version")
+        )
+        if identity != APPLICATION_ID:
+            raise ValueError(f"{self.file} is not the catalogue of a writerid-fast collection")
+        if version > FORMAT_VERSION:
+            raise ValueError(
+                f"{self.folder} has format version {version} and this release reads up to {FORMAT_VERSION}; "
+                "upgrade writerid-fast"
+            )
+        # A view in a table's place, or a trigger, would be a program from the file.
+        stored = connection.execute("SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage > 0")
+        if missing := _TABLES - {name for [name] in stored}:
+            raise sqlite3.DatabaseError(f"it has no table `{min(missing)}`")
+        if connection.execute("SELECT 1 FROM sqlite_master WHERE type = 'trigger'").fetchone():
+            raise sqlite3.DatabaseError("it holds a trigger, which writerid-fast neither writes nor runs")
+        return Transaction(connection)
+
+
+def _vector_hash(vector: bytes, sketch: bytes) -> str:
+    return hashlib.sha256(vector + sketch).hexdigest()[:32]
+
+
+def _damaged_page(column: str, name: str) -> sqlite3.DatabaseError:
+    return sqlite3.DatabaseError(
+        f"the {column} of {name!r} is not as it was stored; remove that page and index it again"
+    )
