@@ -11,15 +11,16 @@ from .constants import CELLS, FIRST_OCTAVE, LAYERS, ORIENTATIONS, SIGMA
 from .scale_space import octave_shapes
 
 
-def keypoints(image: Array) -> Array:
+def keypoints(image: Array, bright: bool = False) -> Array:
     """The dark blobs of a grey or binarised page: float32 rows of x, y, octave and level, in reading order.
 
     They are the refined maxima of the difference of Gaussians. A blob's sigma is 1.6 * 2 ** (octave + level / 3)
-    pixels. Of the points that round to one pixel, only the finest is kept.
+    pixels. Of the points that round to one pixel, only the finest is kept. `bright` adds the minima, which
+    makes them all of SIFT's keypoints.
     """
     with Caller(image) as caller:
         image = take_grey(caller, image, "image")
-        return caller.give(_one_a_pixel(backend(image, __name__).detect(image), image.shape[1]))
+        return caller.give(_one_a_pixel(backend(image, __name__).detect(image, bright), image.shape[1]))
 
 
 def sift_descriptors(image: Array, keypoints: Array) -> Array:

@@ -6,16 +6,16 @@ from . import cpu_levels
 from .constants import DESCRIPTION_LEVELS, DESCRIPTION_REACH, DETECTION_LEVELS, DETECTION_REACH
 from .cpu_descriptors import describe_window
 from .cpu_extrema import find_keypoints
-from .scale_space import Window, visit_windows
+from .scale_space import Window, both_signs, visit_windows
 
 
-def detect(page: np.ndarray) -> np.ndarray:
+def detect(page: np.ndarray, bright: bool) -> np.ndarray:
     found = [np.empty((0, 4), np.float32)]
 
     def visit(window: Window, levels: np.ndarray) -> None:
         found.append(find_keypoints(levels, window))
 
-    visit_windows(page, cpu_levels, DETECTION_LEVELS, DETECTION_REACH, visit)
+    visit_windows(page, cpu_levels, DETECTION_LEVELS, DETECTION_REACH, both_signs(visit) if bright else visit)
     return np.concatenate(found)
 
 

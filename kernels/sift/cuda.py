@@ -8,7 +8,7 @@ from ..runtime import cuda
 from ..runtime.arrays import Array, namespace
 from . import cuda_levels
 from .constants import DESCRIPTION_LEVELS, DESCRIPTION_REACH, DETECTION_LEVELS, DETECTION_REACH
-from .scale_space import Window, visit_windows
+from .scale_space import Window, both_signs, visit_windows
 
 PIXELS_PER_POINT = 32  # far denser than any writing
 _EXTREMA = Path(__file__).with_name("extrema.cu")
@@ -16,14 +16,14 @@ _DESCRIPTORS = Path(__file__).with_name("descriptors.cu")
 _BLOCK = (32, 4)
 
 
-def detect(page: Array) -> Array:
-    points, count = _detect_up_to(page, page.size // PIXELS_PER_POINT + 1)
+def detect(page: Array, bright: bool) -> Array:
+    points, count = _detect_up_to(page, bright, page.size // PIXELS_PER_POINT + 1)
     if count > len(points):
-        points, count = _detect_up_to(page, count)
+        points, count = _detect_up_to(page, bright, count)
     return points[:count]
 
 
-def _detect_up_to(page: Array, capacity: int) -> tuple[Array, int]:
+def _detect_up_to(page: Array, bright: bool, capacity: int) -> tuple[Array, int]:
     """A buffer with the first points found, and how many there are in all."""
     xp = namespace(page)
     points, count = xp.empty((capacity, 4), np.float32), xp.zeros(1, np.int32)
@@ -33,7 +33,7 @@ def _detect_up_to(page: Array, capacity: int) -> tuple[Array, int]:
         arguments = (*_band(window, levels), points, np.int32(capacity), count)
         cuda.launch(_EXTREMA, "find_keypoints", grid, _BLOCK, arguments)
 
-    visit_windows(page, cuda_levels, DETECTION_LEVELS, DETECTION_REACH, visit)
+    visit_windows(page, cuda_levels, DETECTION_LEVELS, DETECTION_REACH, both_signs(visit) if bright else visit)
     return points, count.item()
 
 

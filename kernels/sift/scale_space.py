@@ -29,6 +29,9 @@ class Window(NamedTuple):
     halo: int
 
 
+Visit = Callable[[Window, Array], None]
+
+
 def octave_shapes(page_shape: tuple[int, ...]) -> Iterator[tuple[int, int]]:
     """The sizes of the octaves that have pixels inside the border."""
     height, width = 2 * page_shape[0], 2 * page_shape[1]
@@ -37,7 +40,7 @@ def octave_shapes(page_shape: tuple[int, ...]) -> Iterator[tuple[int, int]]:
         height, width = height // 2, width // 2
 
 
-def visit_windows(page: Array, steps: Any, n_levels: int, reach: int, visit: Callable[[Window, Array], None]) -> None:
+def visit_windows(page: Array, steps: Any, n_levels: int, reach: int, visit: Visit) -> None:
     """Calls `visit(window, levels)`, perhaps from several threads, on every window that is not of one shade.
 
     The levels are right up to `reach` pixels around the window, and last only for the call. `steps` is the
@@ -48,6 +51,16 @@ def visit_windows(page: Array, steps: Any, n_levels: int, reach: int, visit: Cal
         source = _visit_octave(source, octave, shape, steps, n_levels, reach, visit)
 
 
+def both_signs(visit: Visit) -> Visit:
+    """Visits each window and then its negative, whose maxima are the window's minima."""
+
+    def visit_twice(window: Window, levels: Array) -> None:
+        visit(window, levels)
+        visit(window, namespace(levels).negative(levels, out=levels))
+
+    return visit_twice
+
+
 def _visit_octave(
     source: Array,
     octave: int,
@@ -55,7 +68,7 @@ def _visit_octave(
     steps: Any,
     n_levels: int,
     reach: int,
-    visit: Callable[[Window, Array], None],
+    visit: Visit,
 ) -> Array:
     """Returns the first level of the next octave."""
     xp = namespace(source)

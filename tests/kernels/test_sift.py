@@ -55,6 +55,15 @@ def test_finds_a_dark_blob_at_its_size_but_not_a_bright_one(backend):
     assert 1.6 * 2 ** (octave + level / 3) == pytest.approx(3, rel=0.2)
 
 
+def test_bright_adds_the_keypoints_of_the_negative(backend):
+    image = blotches((50, 64))
+    dark, bright = sift_oracle.keypoints(image), sift_oracle.keypoints(255 - image)
+    assert min(len(dark), len(bright)) > 3
+    expected = np.concatenate([dark, bright])
+    expected = expected[np.lexsort(np.rint(expected[:, :2]).T)]
+    np.testing.assert_allclose(backend.get(keypoints(backend.put(image), bright=True)), expected, atol=5e-3)
+
+
 def test_windows_and_threads_change_no_bit(backend, monkeypatch):
     image = blotches((75, 61))
     with threads.limit(1):
