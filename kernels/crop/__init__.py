@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..runtime.arrays import Array, Caller, backend, require_finite
+from ..runtime.arrays import Array, Caller, backend, namespace, require_finite
 
 _FAR_OUTSIDE = 2**30
 
@@ -18,14 +18,14 @@ def crop_patches(image: Array, points: Array, size: int = 32, fill: float = 255)
     with Caller(image) as caller:
         xp = caller.xp
         image = caller.take(image, "image", ndim=2, dtype=None)
-        points = caller.take(points, "points", ndim=2, dtype=np.float64)
+        points = caller.take_small(points, "points", ndim=2, dtype=np.float64)
         if points.shape[1] != 2:
             raise ValueError(f"points must have the two columns x and y, but its shape is {points.shape}")
         require_finite(points, "points")
         blank = _blank_pixel(fill, image.dtype)
-        corners = xp.rint(points).clip(-_FAR_OUTSIDE, _FAR_OUTSIDE).astype(np.int32) - int(size) // 2
+        corners = namespace(points).rint(points).clip(-_FAR_OUTSIDE, _FAR_OUTSIDE).astype(np.int32) - int(size) // 2
         patches = xp.empty((len(points), size, size), image.dtype)
-        backend(image, __name__).crop(image, corners, blank, patches)
+        backend(image, __name__).crop(image, xp.asarray(corners), blank, patches)
         return caller.give(patches)
 
 

@@ -2,6 +2,7 @@
 
 import sys
 from contextlib import ExitStack
+from functools import cache
 from importlib import import_module
 from typing import Any, Self, TypeAlias
 
@@ -10,6 +11,8 @@ from numpy.typing import DTypeLike
 
 Array: TypeAlias = Any
 """A NumPy or CuPy array; at a public door, a torch tensor too."""
+
+_imported = cache(import_module)
 
 
 def is_tensor(array: object) -> bool:
@@ -32,7 +35,7 @@ def uses_cuda(array: Array) -> bool:
 def backend(array: Array, package: str) -> Any:
     """The `cpu` or `cuda` module of a kernel's package, whichever serves this array."""
     name = f"{package}.{'cuda' if uses_cuda(array) else 'cpu'}"
-    return import_module(name)
+    return _imported(name)
 
 
 def unwrap(array: Array, name: str) -> Array:
@@ -84,7 +87,7 @@ class Caller:
         self._tensor = is_tensor(main)
         self._on_gpu = main.is_cuda if self._tensor else is_cupy(main)
         self._contexts = ExitStack()
-        self.xp: Any = import_module("cupy") if self._on_gpu else np
+        self.xp: Any = _imported("cupy") if self._on_gpu else np
 
     def __enter__(self) -> Self:
         if self._on_gpu and self._tensor:
@@ -112,6 +115,11 @@ class Caller:
                 return np.asarray(array, dtype=dtype, order="C")
         array = self.xp.asarray(array, dtype=dtype, order="C")
         return array.copy() if array.data.ptr % 16 else array  # CUDA kernels load 16 bytes at a time
+
+    def take_small(self, array: Array, name: str, ndim: int, dtype: DTypeLike = np.float32) -> Array:
+        """Like `take`, but a host array stays there, where checking it does not wait for a GPU."""
+        other = Caller(array)
+        return (self if other._on_gpu else other).take(array, name, ndim, dtype)
 
     def give(self, result: Array) -> Array:
         if not self._tensor:

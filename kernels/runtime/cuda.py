@@ -1,5 +1,6 @@
 """Compiles `.cu` files and launches their kernels through CuPy, on the current device and stream."""
 
+import re
 from collections.abc import Sequence
 from functools import cache
 from importlib import import_module
@@ -10,6 +11,8 @@ import numpy as np
 
 WARP = 32
 OPTIONS = ("--std=c++17",)
+KERNEL = re.compile(r"(template\s*<[^>]*>\s*)?__global__\s+void\s+(?:__launch_bounds__\(.*?\)\s+)?(\w+)\s*\(")
+_NULL = np.uint64(0)
 _HEADER = Path(__file__).with_name("ptx.cuh")
 
 
@@ -19,9 +22,20 @@ def source_text(source: Path) -> str:
 
 
 @cache
+def _module(source: Path, names: tuple[str, ...]) -> Any:
+    return import_module("cupy").RawModule(code=source_text(source), options=OPTIONS, name_expressions=names)
+
+
+@cache
 def _function(source: Path, name: str, device: int) -> Any:
-    module = import_module("cupy").RawModule(code=source_text(source), options=OPTIONS, name_expressions=[name])
-    return module.get_function(name)
+    """Any compilation of a file builds all its kernels that are no templates, so those share one."""
+    plain = tuple(kernel for template, kernel in KERNEL.findall(source.read_text()) if not template)
+    return _module(source, plain if name in plain else (name,)).get_function(name)
+
+
+@cache
+def _cuda_runtime() -> Any:
+    return import_module("cupy").cuda.runtime
 
 
 @cache
@@ -31,7 +45,7 @@ def _attributes(device: int) -> dict[str, int]:
 
 
 def _current_device() -> int:
-    return import_module("cupy").cuda.runtime.getDevice()
+    return _cuda_runtime().getDevice()
 
 
 def multiprocessors() -> int:
@@ -59,15 +73,19 @@ def launch(
 
     Arguments are C-ordered arrays, None for a null pointer, and NumPy scalars of the parameter's exact type.
     """
-    grid, block = (size if isinstance(size, tuple) else (size,) for size in (grid, block))
-    for position, argument in enumerate(arguments):
+    grid, block = grid if isinstance(grid, tuple) else (grid,), block if isinstance(block, tuple) else (block,)
+    values = list(arguments)
+    for position, value in enumerate(values):
+        if isinstance(value, np.generic):
+            continue
+        if value is None:
+            values[position] = _NULL
         # CuPy would pass a Python number at the wrong width, and a strided array as if it were whole.
-        if argument is not None and not (hasattr(argument, "flags") and argument.flags.c_contiguous):
+        elif not ((flags := getattr(value, "flags", None)) and flags.c_contiguous):
             raise TypeError(f"argument {position} of {name} must be a C-ordered array or a NumPy scalar")
     if 0 in grid:
         return
     function = _function(source, name, _current_device())
     if shared_bytes > 32 * 1024 and shared_bytes > function.max_dynamic_shared_size_bytes:
         function.max_dynamic_shared_size_bytes = shared_bytes
-    values = tuple(np.uint64(0) if argument is None else argument for argument in arguments)
-    function(grid, block, values, shared_mem=shared_bytes)
+    function(grid, block, tuple(values), shared_mem=shared_bytes)

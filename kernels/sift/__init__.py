@@ -5,7 +5,7 @@ Lowe, "Distinctive Image Features from Scale-Invariant Keypoints", 2004, with Op
 
 import numpy as np
 
-from ..runtime.arrays import Array, Caller, backend, namespace
+from ..runtime.arrays import Array, Caller, backend, namespace, to_host
 from ..runtime.grey import take_grey
 from .constants import CELLS, FIRST_OCTAVE, LAYERS, ORIENTATIONS, SIGMA
 from .scale_space import octave_shapes
@@ -19,8 +19,12 @@ def keypoints(image: Array, bright: bool = False) -> Array:
     makes them all of SIFT's keypoints.
     """
     with Caller(image) as caller:
-        image = take_grey(caller, image, "image")
-        return caller.give(_one_a_pixel(backend(image, __name__).detect(image, bright), image.shape[1]))
+        return caller.give(caller.xp.asarray(keypoints_on_host(take_grey(caller, image, "image"), bright)))
+
+
+def keypoints_on_host(image: Array, bright: bool) -> np.ndarray:
+    """`keypoints` of a C-ordered uint8 image. A page has so few that the host sorts them faster than a GPU can start."""
+    return _one_a_pixel(to_host(backend(image, __name__).detect(image, bright)), image.shape[1])
 
 
 def sift_descriptors(image: Array, keypoints: Array) -> Array:
@@ -30,11 +34,11 @@ def sift_descriptors(image: Array, keypoints: Array) -> Array:
     """
     with Caller(image) as caller:
         image = take_grey(caller, image, "image")
-        points = caller.take(keypoints, "keypoints", ndim=2)
+        points = caller.take_small(keypoints, "keypoints", ndim=2)
         _check_keypoints(points, image.shape)
         descriptors = caller.xp.zeros((len(points), CELLS * CELLS * ORIENTATIONS), np.float32)
         if len(points):
-            backend(image, __name__).describe(image, points, descriptors)
+            backend(image, __name__).describe(image, caller.xp.asarray(points), descriptors)
         return caller.give(descriptors)
 
 
@@ -51,20 +55,18 @@ def _last_octave(shape: tuple[int, int]) -> int:
     return FIRST_OCTAVE + len(list(octave_shapes(shape))) - 1
 
 
-def _one_a_pixel(points: Array, width: int) -> Array:
-    """Sorts by every column, since threads find the points in any order."""
-    if len(points) < 2:
-        return points
-    xp = namespace(points)
-    keys = xp.empty((5, len(points)), np.float64)
-    keys[:2], keys[2:4] = points[:, :2].T, points[:, :1:-1].T
-    columns, rows = xp.rint(keys[:2])
-    keys[4] = rows * width + columns
-    order = xp.lexsort(keys)
-    pixels = keys[4][order]
-    is_first = xp.ones(len(points), bool)
-    xp.not_equal(pixels[1:], pixels[:-1], out=is_first[1:])
-    return points[order[is_first]]
+def _one_a_pixel(points: np.ndarray, width: int) -> np.ndarray:
+    """Threads find the points in any order, so those that share a pixel are sorted by every column."""
+    columns, rows = np.rint(points[:, :2].T).astype(np.int64)
+    pixels = rows * width + columns
+    order = pixels.argsort()
+    is_first = np.ones(len(points) + 1, bool)
+    is_first[1:-1] = np.diff(pixels[order])
+    is_shared = ~(is_first[:-1] & is_first[1:])
+    shared = order[is_shared]
+    x, y, octave, level = points[shared].T
+    order[is_shared] = shared[np.lexsort((x, y, level, octave, pixels[shared]))]
+    return points.take(order[is_first[:-1]], axis=0)
 
 
 def _check_keypoints(points: Array, shape: tuple[int, int]) -> None:

@@ -28,7 +28,6 @@ ROOT = Path(__file__).parents[2]
 SOURCES = sorted(ROOT.glob("kernels/*/*.cu"))
 PASSED = ROOT / "build" / "nvrtc"
 CUPY_OPTIONS = ("-ftz=true", "--device-as-default-execution-space")
-KERNEL = re.compile(r"(template\s*<[^>]*>\s*)?__global__\s+void\s+(?:__launch_bounds__\(.*?\)\s+)?(\w+)\s*\(")
 
 
 def zeros(*shape):
@@ -77,7 +76,7 @@ def instances(architecture):
     for source in SOURCES:
         text = source.read_text()
         if architecture >= 80 or not re.search(r"\bmma\w*\(", text):
-            names[source.name] |= {name for template, name in KERNEL.findall(text) if not template}
+            names[source.name] |= {name for template, name in cuda.KERNEL.findall(text) if not template}
     return names
 
 
@@ -119,7 +118,7 @@ def test_compiles(source, architecture):
 @pytest.mark.parametrize("source", SOURCES, ids=lambda source: source.name)
 def test_the_sweep_misses_no_kernel(source):
     text, found = source.read_text(), instances(90)[source.name]
-    declared = {name for _, name in KERNEL.findall(text)}
+    declared = {name for _, name in cuda.KERNEL.findall(text)}
     assert len(declared) == len(re.findall(r"__global__\s+void", text))
     assert declared == {name.partition("<")[0] for name in found}
 
