@@ -45,6 +45,7 @@ def device(request, monkeypatch):
         return request.param
     cuda = SimpleNamespace(Stream=HostStream, get_current_stream=HostStream, Device=nullcontext)
     monkeypatch.setattr(Device, "xp", SimpleNamespace(cuda=cuda, empty=HostArray))
+    monkeypatch.setattr(streaming, "pinned_like", np.empty_like)
     monkeypatch.setattr(streaming, "resolve", lambda name: Device(99))
     return "cuda:99"
 

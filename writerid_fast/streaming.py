@@ -13,7 +13,7 @@ import numpy as np
 from .kernels.runtime import threads as kernel_threads
 from .kernels.runtime.arrays import Array
 from .kernels.runtime.devices import Device, resolve
-from .kernels.runtime.streams import borrowed_stream
+from .kernels.runtime.streams import borrowed_stream, pinned_like
 from .pages import Page, PageError, PageInputs, find_pages
 from .pages.polarity import dark_on_light
 
@@ -21,6 +21,8 @@ _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
 GPU_WORKERS = 1  # Launching kernels holds the GIL, so more workers were no faster, and each needs its own memory.
+_MOST_DECODERS = 32  # More than one GPU worker can keep up with.
+_MOST_PINNED_PIXELS = 2**24  # Pinned memory cannot be swapped, and its pool keeps what it once had.
 _TASKS_PER_WORKER = 3  # So that one slow page does not idle the other workers.
 
 
@@ -89,6 +91,14 @@ def _map_on_gpu(
 ) -> Generator[Outcome, None, None]:
     """All the CPU's threads decode, and a worker feeds the GPU."""
 
+    def pin(pixels: np.ndarray) -> np.ndarray:
+        if not 0 < pixels.size <= _MOST_PINNED_PIXELS:
+            return pixels
+        with device.current():
+            pinned = pinned_like(pixels)
+        pinned[...] = pixels
+        return pinned
+
     def work(pixels: np.ndarray) -> Any:
         with borrowed_stream(device) as stream:
             page = device.xp.empty(pixels.shape, pixels.dtype)
@@ -97,7 +107,7 @@ def _map_on_gpu(
 
     with device.current():
         device.xp.cuda.get_current_stream().synchronize()  # The workers' streams do not wait for the caller's.
-    with closing(ordered_map(_read, pages, threads)) as decoded:
+    with closing(ordered_map(lambda page: _then(pin, _read(page)), pages, min(threads, _MOST_DECODERS))) as decoded:
         yield from ordered_map(partial(_then, work), decoded, GPU_WORKERS)
 
 

@@ -1,9 +1,12 @@
-"""Lends CUDA streams to threads that feed a GPU side by side."""
+"""Lends CUDA streams and pinned memory to threads that feed a GPU side by side."""
 
 from collections import defaultdict, deque
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from typing import Any
+
+import numpy as np
 
 from .devices import Device
 
@@ -25,3 +28,8 @@ def borrowed_stream(device: Device) -> Iterator[Any]:
         finally:
             stream.synchronize()
             _idle[device].append(stream)
+
+
+def pinned_like(array: Any) -> np.ndarray:
+    """Host memory from CuPy's pool that a GPU can copy while kernels run and the host goes on."""
+    return import_module("cupyx").empty_pinned(array.shape, array.dtype)
