@@ -125,5 +125,6 @@ def test_runs_are_the_best_of_all_possible(rng):
         return sum(gains[i, j] for i, j in pairs if j - i <= grouping.PAGES_COMPARED)
 
     every = [[0, *cuts, 7] for count in range(7) for cuts in combinations(range(1, 7), count)]
-    for gains in rng.normal(size=(10, 7, 7)):
-        assert gain(gains, grouping._best_runs(gains)) == pytest.approx(max(gain(gains, bounds) for bounds in every))
+    for gains in rng.normal(size=(50, 7, 7)):
+        nearby = np.array([[gains[page - step, page] for step in (1, 2, 3)] for page in range(7)])
+        assert gain(gains, grouping._best_runs(nearby)) == pytest.approx(max(gain(gains, bounds) for bounds in every))

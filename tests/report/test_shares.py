@@ -54,7 +54,7 @@ def test_shares_sum_to_the_score_of_the_search(collection, model, drawn):
     state = collection.state(searchable=True)
     shares = Shares(model.describe(drawn[0][2])[1], model, state.space.whitening)
     for match in collection.search(drawn[0][2])[0].matches:
-        other = state.space.vectors[state.number(match.page)]
+        other = state.space.vectors([state.number(match.page)])[0]
         assert shares.of_score(other).sum() == pytest.approx(match.score, abs=1e-4)
 
 
@@ -62,7 +62,7 @@ def test_shares_sum_to_the_score_of_the_search(collection, model, drawn):
 def test_on_a_page_of_two_hands_the_best_place_is_in_the_matching_one(collection, model, drawn, half, partner):
     page, state = np.vstack([drawn[0][2], drawn[1][2]]), collection.state(searchable=True)
     points, descriptors = model.describe(page)
-    shares = Shares(descriptors, model, state.space.whitening).of_score(state.space.vectors[state.number(partner)])
+    shares = Shares(descriptors, model, state.space.whitening).of_score(*state.space.vectors([state.number(partner)]))
     assert ShareGrid(points, shares, page.shape, 60).best_places()[0].y // len(drawn[0][2]) == half
 
 

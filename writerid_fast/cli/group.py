@@ -11,7 +11,7 @@ from .collection_options import CollectionFolder
 from .html_report import Html, write_html
 from .options import Json
 from .rows import Cell, Csv, check_one_format, print_csv, print_json, print_table
-from .terminal import notices
+from .terminal import notices, progress_bars
 
 
 class By(StrEnum):
@@ -40,20 +40,21 @@ def group(
     opened = Collection.open(collection)
     found: Sequence[Any]
     rows: list[Sequence[Cell]]
-    if by is By.PAGE:
-        found, header = opened.group(threshold), ["group", "page", "writer", "document"]
-        pages = {page.name: page for page in opened.pages}
-        rows = [
-            (number, name, pages[name].writer, pages[name].document)
-            for number, hand in enumerate(found, start=1)
-            for name in hand.pages
-        ]
-    elif by is By.DOCUMENT:
-        found, header = opened.document_pairs(top), ["first", "second", "score", "first_page", "second_page"]
-        rows = list(map(astuple, found))
-    else:
-        found, header = opened.hand_changes(threshold), ["document", "before", "after", "score"]
-        rows = list(map(astuple, found))
+    with progress_bars() as progress:
+        if by is By.PAGE:
+            found, header = opened.group(threshold, progress=progress), ["group", "page", "writer", "document"]
+            pages = {page.name: page for page in opened.pages}
+            rows = [
+                (number, name, pages[name].writer, pages[name].document)
+                for number, hand in enumerate(found, start=1)
+                for name in hand.pages
+            ]
+        elif by is By.DOCUMENT:
+            found = opened.document_pairs(top, progress=progress)
+            header, rows = ["first", "second", "score", "first_page", "second_page"], list(map(astuple, found))
+        else:
+            found = opened.hand_changes(threshold, progress=progress)
+            header, rows = ["document", "before", "after", "score"], list(map(astuple, found))
     if not found:
         notices.print("The collection has only one document" if by is By.DOCUMENT else "No change of hand was found")
     if as_json:

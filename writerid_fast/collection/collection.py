@@ -3,9 +3,11 @@
 import hashlib
 import logging
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
@@ -16,21 +18,25 @@ from ..pages import PageInputs, find_pages
 from ..progress import Progress, silent
 from . import grouping
 from .calibration import Calibration
-from .catalogue import LOCK, Catalogue, Row, Transaction
+from .catalogue import LOCK, Catalogue, Row
+from .hands import AllPairs, NearPairs
 from .identify import identify
 from .indexing import add_pages
 from .labelling import LabelSource
 from .measure import Measures
-from .queries import Queries, Region, resolve, unit_rows
+from .queries import Queries, Region, each_query, resolve, unit_rows
 from .results import Added, DocumentPair, Group, HandChange, Identification, SearchResult, StoredPage
 from .search import search
 from .sources import read_stored
 from .state import State
+from .stored import CollectionChangedError
 
 logger = logging.getLogger(__name__)
 MODEL = "model.safetensors"
 StrPath = str | os.PathLike[str]
 Column = str | int | None
+_Answer = TypeVar("_Answer")
+_ATTEMPTS = 10
 
 
 class Collection:
@@ -92,14 +98,14 @@ class Collection:
         return f"Collection({str(self.path)!r})"
 
     def __len__(self) -> int:
-        return len(self.state().pages)
+        return len(self.state().rows)
 
     def __contains__(self, name: object) -> bool:
         return name in self.state().numbers
 
     def __getitem__(self, name: str) -> StoredPage:
         state = self.state()
-        return state.pages[state.number(name)]
+        return state.page(state.number(name))
 
     @cached_property
     def model(self) -> Model:
@@ -120,7 +126,7 @@ class Collection:
     def vectors(self, *, whitened: bool = False) -> np.ndarray:
         """A float32 row for each of `pages`: as the model made it, or `whitened` on the collection as for a search."""
         if whitened:
-            return self.state(searchable=True).space.vectors.copy()
+            return self._ask(lambda state: state.space.vectors(range(len(state.rows))), silent)
         with self._catalogue.reading() as transaction:
             return transaction.vectors([row.name for row in transaction.rows() if row.problem is None])
 
@@ -187,9 +193,9 @@ class Collection:
         with self._catalogue.sole_writer(), self._catalogue.changing() as transaction:
             transaction.label(writers or {}, documents or {})
 
-    def prepare(self) -> None:
+    def prepare(self, progress: Progress = silent) -> None:
         """Bring the caches up to date now, which the first question after a change would otherwise do."""
-        self.state(searchable=True)
+        self._ask(lambda state: None, progress)
 
     def search(
         self,
@@ -205,9 +211,13 @@ class Collection:
         `region` is (x, y, width, height). `other_documents` leaves out the query's own document.
         """
         _check_top(top)
-        state = self.state(searchable=True)
-        probes = resolve(queries, region, state, lambda: self.model, progress)
-        results = [search(probe, state, top, other_documents) for probe in probes]
+        given = each_query(queries)
+
+        def answer(state: State) -> list[SearchResult]:
+            probes = resolve(given, region, state, lambda: self.model, progress)
+            return [search(probe, state, top, other_documents) for probe in probes]
+
+        results = self._ask(answer, progress)
         if other_documents and any(not (result.matches or result.problem) for result in results):
             logger.warning("All pages are of the query's document. Folders or a column of the labels make documents")
         return results
@@ -221,37 +231,63 @@ class Collection:
         progress: Progress = silent,
     ) -> list[Identification]:
         """Each query's writer among the labelled pages, or None. The arguments are those of `search`."""
-        state = self.state(searchable=True)
-        if not any(page.writer for page in state.pages):
-            raise ValueError(f"no page of {self.path} has a writer; `writerid-fast label` gives them one")
-        self._warn_unless_calibrated("The confidence and the answer 'none of these' are")
-        probes = resolve(queries, region, state, lambda: self.model, progress)
-        return [identify(probe, state, other_documents, self.calibration) for probe in probes]
+        given = each_query(queries)
 
-    def group(self, threshold: float = 0.5) -> list[Group]:
+        def answer(state: State) -> list[Identification]:
+            if not any(state.writers.numbers):
+                raise ValueError(f"no page of {self.path} has a writer; `writerid-fast label` gives them one")
+            self._warn_unless_calibrated("The confidence and the answer 'none of these' are")
+            probes = resolve(given, region, state, lambda: self.model, progress)
+            return [identify(probe, state, other_documents, self.calibration) for probe in probes]
+
+        return self._ask(answer, progress)
+
+    def group(self, threshold: float = 0.5, *, progress: Progress = silent) -> list[Group]:
         """Every page in one group of a hand. Labels play no part. A higher `threshold` gives smaller groups."""
         _check_threshold(threshold)
-        return grouping.group_pages(*self._same_hand(), threshold)
+        return self._ask_about_hands(lambda _, pairs: pairs.groups(threshold), progress)
 
-    def document_pairs(self, top: int | None = 20) -> list[DocumentPair]:
+    def document_pairs(self, top: int | None = 20, *, progress: Progress = silent) -> list[DocumentPair]:
         """The pairs of documents that are likeliest to share a hand, best first."""
         if top is not None:
             _check_top(top)
-        return grouping.document_pairs(*self._same_hand(), top)
+        return self._ask_about_hands(
+            lambda pages, pairs: grouping.document_pairs(pages, pairs.likeness, pairs.leads(), top), progress
+        )
 
-    def hand_changes(self, threshold: float = 0.5) -> list[HandChange]:
+    def hand_changes(self, threshold: float = 0.5, *, progress: Progress = silent) -> list[HandChange]:
         """Where the hand changes within each document. A higher `threshold` finds more changes."""
         _check_threshold(threshold)
-        return grouping.hand_changes(*self._same_hand(), threshold)
+        return self._ask_about_hands(
+            lambda pages, pairs: grouping.hand_changes(pages, pairs.likeness, threshold), progress
+        )
 
-    def _same_hand(self) -> tuple[list[StoredPage], np.ndarray]:
+    def _ask_about_hands(
+        self, question: Callable[[list[StoredPage], AllPairs | NearPairs], _Answer], progress: Progress
+    ) -> _Answer:
         if (count := len(self)) > grouping.MOST_PAGES:
-            raise ValueError(f"grouping compares all pairs of up to {grouping.MOST_PAGES} pages, but there are {count}")
+            raise ValueError(f"grouping takes up to {grouping.MOST_PAGES:,} pages, but there are {count:,}")
         self._warn_unless_calibrated("The scores for a shared hand are")
-        with self._catalogue.reading() as transaction:
-            state = self._state_in(transaction, searchable=True)
-            stored = transaction.vectors(list(state.numbers))
-        return state.pages, grouping.same_hand(stored, state.space.vectors, self.calibration.same_hand_level)
+
+        def answer(state: State) -> _Answer:
+            kind = NearPairs if state.is_large else AllPairs
+            return question(state.pages, kind(state, self.calibration.same_hand_level, progress))
+
+        return self._ask(answer, progress)
+
+    def _ask(self, question: Callable[[State], _Answer], progress: Progress) -> _Answer:
+        """The answer for the latest state. It starts anew if a writer takes away a page that it needs."""
+
+        def attempt() -> _Answer:
+            with kernel_threads.limit(self._threads):
+                state = self.state()
+                state.load_space(progress)
+                return question(state)
+
+        for _ in range(_ATTEMPTS - 1):
+            with suppress(CollectionChangedError):
+                return attempt()
+        return attempt()
 
     def _warn_unless_calibrated(self, what: str) -> None:
         if self.calibration.model != self.fingerprint:
@@ -259,17 +295,13 @@ class Collection:
 
     def state(self, searchable: bool = False) -> State:
         """The latest whole state, for code that works below the public methods."""
-        with self._catalogue.reading() as transaction:
-            return self._state_in(transaction, searchable)
-
-    def _state_in(self, transaction: Transaction, searchable: bool) -> State:
-        state = self._latest
-        if state is None or state.header != transaction.header:
-            state = self._latest = State(self._catalogue, transaction)
         if searchable:
-            with kernel_threads.limit(self._threads):
-                state.load_space(transaction)
-        return state
+            return self._ask(lambda state: state, silent)
+        with self._catalogue.reading() as transaction:
+            state = self._latest
+            if state is None or state.header != transaction.header:
+                state = self._latest = State(self._catalogue, transaction)
+            return state
 
 
 def _check_top(top: int) -> None:

@@ -7,8 +7,9 @@ import numpy as np
 from .calibration import Calibration
 from .queries import Probe
 from .results import Candidate, Identification
-from .search import best_first, compare
-from .state import State
+from .search import SHORTLIST, compare
+from .space import Scores
+from .state import NONE, State
 
 CANDIDATES = 5
 PAGES_A_WRITER = 3
@@ -28,7 +29,7 @@ def identify(probe: Probe, state: State, other_documents: bool, calibration: Cal
     if probe.vector is None:
         return Identification(query=probe.name, problem=probe.problem, image=probe.image, calibrated=calibrated)
     evidence = writer_evidence(probe, state, other_documents)
-    duplicates = [state.pages[number].name for number in evidence.duplicates]
+    duplicates = [state.rows[number].name for number in evidence.duplicates]
     if not evidence.pages:
         problem = "no evidence: no labelled page is left to compare it with"
         return Identification(query=probe.name, problem=problem, image=probe.image, duplicates=duplicates)
@@ -38,7 +39,7 @@ def identify(probe: Probe, state: State, other_documents: bool, calibration: Cal
         logits *= trust(np.array(probe.strokes), calibration.half_trust_strokes)
     *known, unknown = probabilities(logits)
     candidates = [
-        Candidate(str(state.pages[number].writer), float(probability), state.match(number, score))
+        Candidate(str(state.rows[number].writer), float(probability), state.match(number, score))
         for number, score, probability in zip(evidence.pages, evidence.scores, known, strict=True)
     ]
     candidates.sort(key=lambda candidate: -candidate.probability)
@@ -56,21 +57,25 @@ def identify(probe: Probe, state: State, other_documents: bool, calibration: Cal
 def writer_evidence(probe: Probe, state: State, other_documents: bool) -> Evidence:
     """Labels only say whose pages the scores belong to. Copies of the query are no evidence."""
     scores, duplicates, allowed = compare(probe, state, other_documents)
-    by_writer: dict[str, list[int]] = {}
-    for number in best_first(scores, allowed & ~duplicates):
-        if (writer := state.pages[number].writer) is not None:
-            if writer not in by_writer and len(by_writer) > CANDIDATES:
-                continue
-            by_writer.setdefault(writer, []).append(number)
-    nearest = [numbers[:PAGES_A_WRITER] for numbers in by_writer.values()]
-    best = np.array([scores[numbers[0]] for numbers in nearest])
+    writers = state.writers.of_pages
+    nearest = _nearest_writers(scores, allowed & ~duplicates & (writers != NONE), writers)
+    best = np.array([scores.cosines[numbers[0]] for numbers in nearest])
     features = []
     for rank, numbers in enumerate(nearest[:CANDIDATES]):
-        cosine_with_mean = scores[numbers].sum() / np.linalg.norm(state.space.vectors[numbers].sum(axis=0))
+        cosine_with_mean = scores.cosines[numbers].sum() / np.sqrt(scores.between(numbers).sum())
         best_rival = np.delete(best, rank).max(initial=0)
-        features.append([1, cosine_with_mean, best_rival, np.log(len(numbers)), np.log(len(scores))])
+        features.append([1, cosine_with_mean, best_rival, np.log(len(numbers)), np.log(len(writers))])
     pages = [numbers[0] for numbers in nearest[:CANDIDATES]]
-    return Evidence(pages, best[:CANDIDATES], np.array(features), best_first(scores, duplicates))
+    return Evidence(pages, best[:CANDIDATES], np.array(features), scores.nearest(duplicates, int(duplicates.sum())))
+
+
+def _nearest_writers(scores: Scores, among: np.ndarray, writers: np.ndarray) -> list[np.ndarray]:
+    """The nearest pages of the candidates and of one rival, best writer first."""
+    found: list[int] = []
+    while len(found) <= CANDIDATES and (left := among & ~np.isin(writers, found)).any():
+        found += dict.fromkeys(writers[scores.nearest(left, SHORTLIST)].tolist())  # One writer may fill a shortlist.
+    nearest = [scores.nearest(among & (writers == writer), PAGES_A_WRITER) for writer in found[: CANDIDATES + 1]]
+    return sorted(nearest, key=lambda numbers: -scores.cosines[numbers[0]])
 
 
 def trust(strokes: np.ndarray, half_trust_strokes: float) -> np.ndarray:

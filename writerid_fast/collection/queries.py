@@ -2,6 +2,7 @@
 
 import logging
 import os
+from bisect import bisect
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -21,6 +22,7 @@ from .sources import content_hash, locate, printable, read_stored
 from .state import State
 
 logger = logging.getLogger(__name__)
+_NAMES_TRIED = 2500  # on each side of a misspelt one
 
 
 class Region(NamedTuple):
@@ -65,14 +67,17 @@ class Probe:
     problem: str | None = None
 
 
+def each_query(queries: Queries) -> list[PageInput | Query]:
+    return [queries] if isinstance(queries, Query) else list(each_input(queries))  # type: ignore[arg-type]
+
+
 def resolve(
     queries: Queries, region: Region | None, state: State, model: Callable[[], Model], progress: Progress
 ) -> Iterator[Probe]:
     """One probe for each page of the queries. The model is loaded only if one needs it."""
     if region is not None:
         region = _checked_region(region)
-    given = [queries] if isinstance(queries, Query) else each_input(queries)  # type: ignore[arg-type]
-    probes = [probe for position, query in enumerate(given) for probe in _probes(query, position, state)]
+    probes = [probe for position, query in enumerate(each_query(queries)) for probe in _probes(query, position, state)]
     probes = [_cut(probe, region) if region else probe for probe in probes]
     images = [probe.image for probe in probes if probe.vector is None and probe.image]
     if not images:
@@ -105,12 +110,14 @@ def _probes(query: PageInput | Query, position: int, state: State) -> Iterator[P
         folder = Path(query) if os.path.isdir(query) else Path(query).parent
         yield from (_of_page(page, printable((folder / page.name).as_posix()), state) for page in pages)
     elif (name := os.fspath(query)) in state.numbers:
-        stored = state.pages[state.numbers[name]]
+        stored = state.page(state.numbers[name])
         image = Page(name, partial(read_stored, stored))
         copies = state.by_content[stored.content_hash, stored.frame]
         yield _as_stored(Probe(name, image, own=state.numbers[name], copies=tuple(copies)), state.numbers[name], state)
     else:
-        hint = "".join(f"; did you mean {close!r}?" for close in get_close_matches(name, state.numbers, 1, 0.8))
+        place = bisect(state.rows, name, key=lambda row: row.name)
+        around = [row.name for row in state.rows[max(0, place - _NAMES_TRIED) : place + _NAMES_TRIED]]
+        hint = "".join(f"; did you mean {close!r}?" for close in get_close_matches(name, around, 1, 0.8))
         raise FileNotFoundError(f"{name} is neither a file nor a page of the collection{hint}")
 
 
@@ -121,11 +128,11 @@ def _of_page(page: Page, name: str, state: State) -> Probe:
     probe = Probe(name, page, own=own, copies=tuple(copies), document=state.document_of_container.get(row.container))
     if copies:
         return _as_stored(probe, own if own in copies else copies[0], state)
-    return probe if own is None else replace(probe, document=state.pages[own].document)
+    return probe if own is None else replace(probe, document=state.page(own).document)
 
 
 def _as_stored(probe: Probe, number: int, state: State) -> Probe:
-    page, vector, sketch = state.pages[number], state.space.vectors[number], state.space.sketches[number]
+    page, [vector], [sketch] = state.page(number), state.space.vectors([number]), state.space.sketches([number])
     return replace(probe, vector=vector, strokes=page.strokes, sketch=sketch, document=page.document, is_stored=True)
 
 

@@ -7,19 +7,19 @@ import numpy as np
 from ..ranking import MIN_PAGES_TO_RERANK, rerank
 from .queries import Probe
 from .results import SearchResult
-from .state import State
+from .space import SAME_VECTOR_SCORE, Scores
+from .state import NONE, State
 
 SHORTLIST = 64
 RERANKED_SHARE = 0.25  # More gains nothing further down the list, and costs first places.
 # A smaller scan of a page may score no higher than the next page of its book, so the sketches must agree as well.
 COPY_SCORE, COPY_SKETCH_COSINE = 0.2, 0.5
-SAME_VECTOR_SCORE = 0.99
 
 
 class Comparison(NamedTuple):
-    """For each stored page: its cosine with the query, whether it is a copy of it, and whether it may be an answer."""
+    """The query's scores, and for each stored page whether it is a copy of it and whether it may be an answer."""
 
-    scores: np.ndarray
+    scores: Scores
     duplicates: np.ndarray
     allowed: np.ndarray
 
@@ -27,42 +27,49 @@ class Comparison(NamedTuple):
 def search(probe: Probe, state: State, top: int, other_documents: bool) -> SearchResult:
     if probe.vector is None:
         return SearchResult(query=probe.name, problem=probe.problem, image=probe.image)
-    cosines, duplicates, allowed = compare(probe, state, other_documents)
-    scores = _reranked(probe.vector, state.space.vectors, cosines, allowed)
-    matches = [state.match(number, scores[number], duplicates[number]) for number in best_first(scores, allowed)[:top]]
+    scores, duplicates, allowed = compare(probe, state, other_documents)
+    numbers = scores.nearest(allowed, max(top, SHORTLIST))
+    blended = _reranked(numbers, scores)
+    best = np.lexsort((numbers, -blended))[:top]
+    matches = [state.match(numbers[place], blended[place], duplicates[numbers[place]]) for place in best]
     return SearchResult(query=probe.name, matches=matches, image=probe.image)
 
 
 def compare(probe: Probe, state: State, other_documents: bool) -> Comparison:
-    scores = state.space.vectors @ probe.vector
-    duplicates = scores >= SAME_VECTOR_SCORE
+    assert probe.vector is not None
+    scores, duplicates = state.space.scores(probe.vector), np.zeros(len(state.rows), bool)
+    near = scores.above(COPY_SCORE)
+    duplicates[near] = scores.cosines[near] >= SAME_VECTOR_SCORE
     duplicates[list(probe.copies)] = True
     if probe.sketch is not None:
-        near = np.flatnonzero(scores >= COPY_SCORE)
-        sketches, own = state.space.sketches[near].astype(np.float32), probe.sketch.astype(np.float32)
+        sketches, own = state.space.sketches(near).astype(np.float32), probe.sketch.astype(np.float32)
         duplicates[near] |= sketches @ own > COPY_SKETCH_COSINE * np.linalg.norm(sketches, axis=1) * np.linalg.norm(own)
-    allowed = np.ones(len(scores), bool)
+    allowed = np.ones(len(duplicates), bool)
     if other_documents:
-        for document in {probe.document, *state.documents[duplicates]}:
-            allowed &= state.documents != document
+        documents = state.documents.of_pages
+        own_document = NONE if probe.document is None else state.documents.numbers.get(probe.document, NONE)
+        allowed = ~np.isin(documents, [own_document, *documents[duplicates]])
     if probe.own is not None:
         duplicates[probe.own] = allowed[probe.own] = False
     return Comparison(scores, duplicates, allowed)
 
 
-def best_first(scores: np.ndarray, allowed: np.ndarray) -> np.ndarray:
-    """The allowed pages' numbers by falling score, and by name where scores tie."""
-    numbers = np.flatnonzero(allowed)
-    return numbers[np.argsort(-scores[numbers], kind="stable")]
-
-
-def _reranked(query: np.ndarray, vectors: np.ndarray, cosines: np.ndarray, allowed: np.ndarray) -> np.ndarray:
+def _reranked(numbers: np.ndarray, scores: Scores) -> np.ndarray:
     """Blend in the cosines after re-ranking the query with its nearest pages. All other pages stay behind those."""
-    shortlist = best_first(cosines, allowed)[:SHORTLIST]
+    cosines, shortlist = scores.cosines[numbers], numbers[:SHORTLIST]
     if len(shortlist) < MIN_PAGES_TO_RERANK:
         return cosines
-    merged = rerank(np.vstack([query, vectors[shortlist]]))
+    gram = np.ones((1 + len(shortlist),) * 2)
+    gram[1:, 1:] = scores.between(shortlist)
+    gram[0, 1:] = gram[1:, 0] = cosines[:SHORTLIST]
+    merged = rerank(_rows_with_cosines(gram))
     near = merged[1:] @ merged[0]
-    reranked = np.full_like(cosines, near.min())
-    reranked[shortlist] = near
+    reranked = np.append(near, np.full(len(numbers) - len(near), near.min()))
     return cosines + RERANKED_SHARE * (reranked - cosines)
+
+
+def _rows_with_cosines(gram: np.ndarray) -> np.ndarray:
+    """Re-ranking sees only cosines, so rows as short as the shortlist serve as well as the vectors."""
+    variances, axes = np.linalg.eigh(gram)
+    is_real = variances > 1e-6  # The rest is rounding, which would tell copies apart.
+    return axes[:, is_real] * np.sqrt(variances[is_real])

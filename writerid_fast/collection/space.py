@@ -1,70 +1,62 @@
-"""The vectors that are searched: the stored ones, whitened on the collection. A cache, rebuilt from the catalogue."""
+"""The vectors that are searched: the stored ones, whitened on the collection. Two kinds of space hold them."""
 
-import hashlib
-import logging
-from contextlib import suppress
-from dataclasses import dataclass
-from pathlib import Path
+from typing import Protocol
 
 import numpy as np
-import safetensors
-import safetensors.numpy
 
 from .. import ranking
-from ..atomic import replacing
-from .catalogue import Row, Transaction
+from .cache import Arrays
+from .stored import Numbers, Stored
 
-logger = logging.getLogger(__name__)
-CACHE_VERSION = 1
+MOST_PAGES_EXACT = 5000
+SAME_VECTOR_SCORE = 0.99
 MOST_PAGES_FITTED = 2048
 SHARE_OF_MEAN_REMOVED = 0.5  # Where one hand wrote most of the pages, the mean is that hand.
-_PAGES_AT_ONCE = 1024
 
 
-@dataclass(frozen=True, eq=False)
-class Space:
-    """Row i of `vectors` is page i after `whitening`, at unit length."""
+class Scores(Protocol):
+    """One query's cosines with the pages. A page's entry in `cosines` holds once a method has named that page."""
 
+    cosines: np.ndarray
+
+    def nearest(self, among: np.ndarray, count: int) -> np.ndarray:
+        """The numbers of the best pages in the mask `among`, by falling cosine, and by name where those tie."""
+
+    def above(self, least: float) -> np.ndarray:
+        """The pages whose cosine is at least `least`. A large space stops at a shortlist, unless all are copies."""
+
+    def between(self, numbers: np.ndarray) -> np.ndarray:
+        """The cosines of these pages with each other."""
+
+
+class Space(Protocol):
     whitening: ranking.SoftWhitening
-    vectors: np.ndarray
-    sketches: np.ndarray
 
-    @classmethod
-    def build(cls, rows: list[Row], transaction: Transaction) -> "Space":
-        """Rows come in the order of their names and are sampled by hash, so the order of adding leaves no trace."""
-        distinct = {row.vector_hash or "": row.name for row in rows}
-        sample = [distinct[key] for key in sorted(distinct)[:MOST_PAGES_FITTED]]
-        fitted, names = ranking.fit_on_collection(transaction.vectors(sample)), [row.name for row in rows]
-        whitening = ranking.SoftWhitening(fitted.mean * SHARE_OF_MEAN_REMOVED, fitted.components)
-        vectors = np.empty((len(rows), len(whitening.mean)), np.float32)
-        for first in range(0, len(rows), _PAGES_AT_ONCE):
-            some = slice(first, first + _PAGES_AT_ONCE)
-            vectors[some] = whitening.transform(transaction.vectors(names[some]))
-        return cls(whitening, vectors, transaction.sketches(names))
+    def vectors(self, numbers: Numbers) -> np.ndarray:
+        """These pages after `whitening`, at unit length."""
 
-    @classmethod
-    def cached(cls, folder: Path, rows: list[Row], transaction: Transaction) -> "Space":
-        """From the file that was built for exactly these vectors and settings, or else built anew."""
-        fitting = ranking.MAX_DIRECTIONS, ranking.FREE_VARIANCE, ranking.LEAST_KEPT_SHARE, ranking.PRIOR_PAGES
-        settings = CACHE_VERSION, MOST_PAGES_FITTED, SHARE_OF_MEAN_REMOVED, fitting
-        key = hashlib.sha256(repr((settings, [row.vector_hash for row in rows])).encode()).hexdigest()[:32]
-        file = folder / f"whitened-{key}.safetensors"
-        with suppress(OSError, KeyError, safetensors.SafetensorError):
-            arrays = safetensors.numpy.load_file(file)
-            whitening = ranking.SoftWhitening(arrays["mean"], arrays["components"])
-            return cls(whitening, arrays["vectors"], arrays["sketches"])
-        space = cls.build(rows, transaction)
-        try:
-            space._save(file)
-        except OSError as error:  # A collection that is read-only or on a full disk can still be searched.
-            logger.debug("Could not write %s: %s", file, error)
-        return space
+    def sketches(self, numbers: Numbers) -> np.ndarray: ...
 
-    def _save(self, file: Path) -> None:
-        file.parent.mkdir(exist_ok=True)
-        for stale in file.parent.glob("*whitened-*"):
-            stale.unlink(missing_ok=True)
-        arrays = {"mean": self.whitening.mean, "components": self.whitening.components}
-        arrays |= {"vectors": self.vectors, "sketches": self.sketches}
-        with replacing(file) as unfinished:
-            unfinished.write_bytes(safetensors.numpy.save(arrays))
+    def scores(self, query: np.ndarray) -> Scores: ...
+
+
+def best_first(cosines: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+    return numbers[np.lexsort((numbers, -cosines[numbers]))]
+
+
+def fitted_pages(stored: Stored) -> list[int]:
+    """Drawn by the hashes of their vectors, so the order of adding leaves no trace."""
+    distinct = {digest: number for number, digest in enumerate(stored.hashes)}
+    return [distinct[digest] for digest in sorted(distinct)[:MOST_PAGES_FITTED]]
+
+
+def fit_whitening(stored: Stored, numbers: list[int]) -> Arrays:
+    """The arguments of a `SoftWhitening`."""
+    fitted = ranking.fit_on_collection(stored.vectors(numbers))
+    return {"mean": fitted.mean * SHARE_OF_MEAN_REMOVED, "components": fitted.components}
+
+
+def whitening_settings() -> tuple[float, ...]:
+    """Part of the key of every cache that rests on the whitening."""
+    fitting = ranking.MAX_DIRECTIONS, ranking.FREE_VARIANCE, ranking.LEAST_KEPT_SHARE, ranking.PRIOR_PAGES
+    return MOST_PAGES_FITTED, SHARE_OF_MEAN_REMOVED, *fitting

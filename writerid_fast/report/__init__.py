@@ -47,7 +47,8 @@ def write_report(
     title = title or collection.path.name
     with replacing(path) as unfinished:
         results, state = list(results), collection.state(searchable=True)
-        sections = [section_of(result, state) for result in results[:MOST_SECTIONS]]
+        listed = MOST_ROWS // min(max(1, len(results)), MOST_SECTIONS)
+        sections = [section_of(result, state, listed) for result in results[:MOST_SECTIONS]]
         figures = draw_figures(sections, collection, state, progress)
         pictured, gallery = pictured_matches(sections), Gallery(figures)
         groups = {
@@ -58,7 +59,7 @@ def write_report(
         }
         plot = collection_map(sections[: len(pictured)], figures, state, groups)
         bodies = [
-            comparison(number, section, MOST_ROWS // len(sections), count, gallery)
+            comparison(number, section, count, gallery)
             for number, (section, count) in enumerate(zip_longest(sections, pictured), start=1)
         ]
         while True:
@@ -75,7 +76,7 @@ def write_report(
 
 
 def _header(title: str, state: State, sections: list[Section], pictured: list[int], total: int) -> Element:
-    facts = f"{counted(len(state.pages), 'page')} in {counted(len(set(state.documents)), 'document')}"
+    facts = f"{counted(len(state.rows), 'page')} in {counted(len(state.documents.numbers), 'document')}"
     limits = []
     if len(sections) < total:
         limits.append(f"only the first {len(sections):,} of {total:,} results are here")

@@ -24,10 +24,10 @@ def collection_map(
 ) -> Element:
     """A dot for each page, coloured by its group if there are `groups`, or else by its writer or its document."""
     shown = [subject for subject in figures if isinstance(subject, str)]
-    numbers = mapped_pages(len(state.pages), map(state.number, shown))
-    pages = [state.pages[number] for number in numbers]
+    numbers = mapped_pages(len(state.rows), map(state.number, shown))
+    pages = list(map(state.page, numbers))
     queries = {key: figure.vector for key, figure in figures.items() if key not in shown and figure.vector is not None}
-    points = lay_out(np.vstack([state.space.vectors[numbers], *queries.values()]))
+    points = lay_out(np.vstack([state.space.vectors(numbers), *queries.values()]))
     points = np.rint(MARGIN + points * (WIDTH - 2 * MARGIN, HEIGHT - 2 * MARGIN)).astype(int)
     positions: dict[Subject, np.ndarray] = dict(zip([*(page.name for page in pages), *queries], points, strict=True))
 
@@ -56,9 +56,9 @@ def collection_map(
         legend.append(tag("li", f"and {len(largest) - MOST_IN_LEGEND:,} more, in colours that recur"))
     if None in dots:
         legend.append(tag("li", tag("i", style=f"background:{_GREY}"), f"no {kind}"))
-    extent = f"A sample of {len(pages):,} of the {len(state.pages):,} pages"
+    extent = f"A sample of {len(pages):,} of the {len(state.rows):,} pages"
     caption = (
-        f"{extent if len(pages) < len(state.pages) else counted(len(pages), 'page')}, coloured by {kind}. "
+        f"{extent if len(pages) < len(state.rows) else counted(len(pages), 'page')}, coloured by {kind}. "
         "Pages in like hands lie close together; longer distances and the axes mean nothing. "
         "Point at a dot for its name. A number leads to its section."
     )

@@ -43,9 +43,9 @@ class Gallery:
         return [drawing, marks and _close_ups(marks), tag("p", plain(figure.problem)) if figure.problem else None]
 
 
-def comparison(number: int, section: Section, listed: int, pictured: int | None, gallery: Gallery) -> Element:
-    """Of the first `listed` matches, `pictured` get pictures. With None, the section's own page gets none either."""
-    subject, matches = section.subject, section.matches[:listed]
+def comparison(number: int, section: Section, pictured: int | None, gallery: Gallery) -> Element:
+    """The first `pictured` matches get pictures. With None, the section's own page gets none either."""
+    subject, matches = section.subject, section.matches
     own_caption = tag("b", section.role), " ", tag("bdi", plain(_name(subject) if subject else section.title))
     strip = None
     if pictured is not None and pictured != 1:
@@ -70,7 +70,6 @@ def comparison(number: int, section: Section, listed: int, pictured: int | None,
             class_="pair",
         )
         rows.append(tag("details", tag("summary", *cells, class_="row"), pair, open="" if rank == 1 else None))
-    left_out = len(section.matches) - len(matches)
     return tag(
         "section",
         tag("h2", tag("span", str(number), class_="number"), tag("bdi", plain(section.title))),
@@ -78,7 +77,7 @@ def comparison(number: int, section: Section, listed: int, pictured: int | None,
         strip,
         tag("div", *_cells("", "Score", "Page", "Writer", "Document", ""), class_="row head") if rows else None,
         *rows,
-        tag("p", f"And {left_out:,} more.", class_="note") if left_out else None,
+        tag("p", f"And {section.unlisted:,} more.", class_="note") if section.unlisted else None,
         id=f"section-{number}",
         class_="text-only" if pictured is None else None,
     )

@@ -79,14 +79,14 @@ def draw_figures(
     figures: dict[Subject, Figure] = {}
 
     def vector_of(subject: Subject) -> np.ndarray | None:
-        return state.space.vectors[state.number(subject)] if isinstance(subject, str) else figures[subject].vector
+        return state.space.vectors([state.number(subject)])[0] if isinstance(subject, str) else figures[subject].vector
 
     # Queries come first, since the marks on their matches need their vectors.
     for subject in sorted(partners, key=lambda subject: isinstance(subject, str)):
         others = {other: vector for other in partners[subject] if (vector := vector_of(other)) is not None}
         page = subject
         if isinstance(page, str):
-            page = Page(page, partial(read_stored, state.pages[state.number(page)]))
+            page = Page(page, partial(read_stored, state.page(state.number(page))))
         figures[subject] = _figure(page, others, collection, state, most_bytes)
         progress("Drawing the report", len(figures), len(partners))
     return figures
