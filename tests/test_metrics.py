@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import writerid_fast as wf
-from writerid_fast import metrics
+from writerid_fast import cosines, metrics
 
 
 def naive(vectors, labels):
@@ -26,7 +26,8 @@ def test_matches_the_definitions_in_any_block_size(pages, writers, seed, block):
     labels = np.r_[0, 0, rng.integers(writers, size=pages - 2)]
     vectors = rng.normal(size=(writers, 6))[labels] + rng.normal(size=(pages, 6))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(metrics, "_BLOCK_SCORES", block)
+        patch.setattr(cosines, "_BLOCK_SCORES", block)
+        patch.setattr(cosines, "_KEPT_SCORES", block // 3)
         assert wf.evaluate(vectors, labels) == pytest.approx(naive(vectors, labels))
 
 
@@ -35,6 +36,12 @@ def test_identical_pages_under_different_labels_score_the_same_in_any_order(rng)
     labels = rng.integers(7, size=61)
     orders = [rng.permutation(61) for _ in range(10)]
     assert all(wf.evaluate(vectors[order], labels[order]) == wf.evaluate(vectors, labels) for order in orders)
+
+
+def test_copies_count_as_pages_and_other_writers_win_their_ties():
+    vectors = [[1, 0], [1, 1], [1, 1], [1, 1], [0, 1]]
+    scores = wf.evaluate(vectors, ["a", "a", "b", None, None])
+    assert (scores["queries"], scores["map"]) == pytest.approx((2, 100 * (1 / 3 + 1 / 4) / 2))
 
 
 def test_ties_never_flatter():
