@@ -6,7 +6,9 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .classify import ScriptClassifier as ScriptClassifier
     from .collection import Collection as Collection
+    from .datasets import open_dataset as open_dataset
     from .encoding import VLAD as VLAD
     from .encoding import Whitening as Whitening
     from .ica import FastICA as FastICA
@@ -35,10 +37,12 @@ _MODULE_OF = {
     "Recipe": "recipes",
     "ResNet": "network.resnet",
     "Schedule": "network.schedule",
+    "ScriptClassifier": "classify",
     "VLAD": "encoding",
     "Whitening": "encoding",
     "evaluate": "metrics",
     "load_model": "model",
+    "open_dataset": "datasets",
     "read_labels": "labels",
     "read_pages": "pages",
     "rerank": "ranking",

@@ -56,7 +56,13 @@ class PageVectors:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "PageVectors":
-        """Read what `save` wrote, or any .npz file with the arrays `vectors` and `pages`."""
+        """Read what `save` wrote, any .npz file with the arrays `vectors` and `pages`, or a .npy file of vectors.
+
+        The pages of the last are named by their rows, from 0.
+        """
+        if os.fspath(path).lower().endswith(".npy"):
+            vectors = load_rows(path)
+            return cls(np.array(vectors), [str(row) for row in range(len(vectors))], {}, None)
         try:
             with open(path, "rb") as file, np.load(file) as stored:
                 vectors, pages = stored["vectors"], stored["pages"]
@@ -86,6 +92,11 @@ class PageVectors:
     def any_unreadable(self) -> bool:
         return any(problem.startswith(UnreadablePageError.kind) for problem in self.left_out.values())
 
+    @property
+    def problems(self) -> list[dict[str, str]]:
+        """`left_out` as the commands print it in JSON."""
+        return [{"page": page, "problem": problem} for page, problem in self.left_out.items()]
+
     def evaluate(self, writers: Mapping[str, str | None], protocol: str | None = None) -> dict[str, float]:
         """`writerid_fast.evaluate`, given every page's writer by name. The pages that were left out are misses."""
         protocol = protocol or self.protocol
@@ -93,3 +104,14 @@ class PageVectors:
             raise ValueError(f"protocol must be one of {', '.join(PROTOCOLS)}, not {protocol!r}")
         vectors = adapt(self.vectors) if protocol == "collection" else self.vectors
         return evaluate(vectors, [writers[page] for page in self.pages], [writers[page] for page in self.left_out])
+
+
+def load_rows(path: str | os.PathLike[str]) -> np.ndarray:
+    """The two-dimensional array of numbers in a .npy file, memory-mapped."""
+    try:
+        rows = np.lib.format.open_memmap(path, mode="r")
+    except (ValueError, EOFError) as error:
+        raise ValueError(f"{path} is not an intact .npy file of numbers ({error})") from error
+    if rows.ndim != 2 or rows.dtype.kind not in "biuf":
+        raise ValueError(f"{path} must hold numbers of shape (rows, width), not {rows.dtype} of {rows.shape}")
+    return rows

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from . import demo, embed, encode, evaluate, group, identify, index, info, search, strokes, train
+from . import classify, demo, embed, encode, evaluate, group, identify, index, info, search, strokes, train
 from .terminal import reporting
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
@@ -16,6 +16,7 @@ for command in (
     *(train.train, encode.encode, evaluate.evaluate, embed.embed, strokes.strokes, info.info),
 ):
     app.command()(command)
+app.add_typer(classify.app, name="classify")
 
 
 def _print_version(asked: bool) -> None:
