@@ -4,6 +4,8 @@ from .binarize import binarize
 from .contour import contour_points
 from .crop import crop_patches
 from .ica_update import ica_update
+from .max_pool import max_pooled_vlad
+from .mixture import mixture_statistics
 from .nearest import nearest, ratio_filter
 from .power_normalize import power_normalize
 from .project import project
@@ -20,6 +22,8 @@ __all__ = [
     "crop_patches",
     "ica_update",
     "keypoints",
+    "max_pooled_vlad",
+    "mixture_statistics",
     "nearest",
     "power_normalize",
     "project",

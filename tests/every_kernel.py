@@ -15,6 +15,8 @@ def run_every_kernel():
         *kernels.nearest(x, codebooks[0]),
         kernels.ratio_filter(x, codebooks[0]),
         kernels.vlad(x, [0, 7_000, len(x)], codebooks),
+        kernels.max_pooled_vlad(x, [0, 7_000, len(x)], codebooks),
+        *kernels.mixture_statistics(x, [0, 7_000, len(x)], np.abs(rng.standard_normal((20, 65)))),
         kernels.power_normalize(x),
         kernels.project(x, codebooks[0]),
         kernels.ica_update(x, codebooks[0, :32]),

@@ -10,6 +10,11 @@ if TYPE_CHECKING:
     from .collection import Collection as Collection
     from .datasets import open_dataset as open_dataset
     from .encoding import VLAD as VLAD
+    from .encoding import DiagonalMixture as DiagonalMixture
+    from .encoding import ExemplarSVM as ExemplarSVM
+    from .encoding import FisherVectors as FisherVectors
+    from .encoding import SumPooling as SumPooling
+    from .encoding import Supervectors as Supervectors
     from .encoding import Whitening as Whitening
     from .ica import FastICA as FastICA
     from .kmeans import MiniBatchKMeans as MiniBatchKMeans
@@ -30,14 +35,19 @@ if TYPE_CHECKING:
 _MODULE_OF = {
     "Collection": "collection",
     "Contours": "recipes",
+    "DiagonalMixture": "encoding",
     "Embedder": "network.embedder",
+    "ExemplarSVM": "encoding",
     "FastICA": "ica",
+    "FisherVectors": "encoding",
     "MiniBatchKMeans": "kmeans",
     "Model": "model",
     "Recipe": "recipes",
     "ResNet": "network.resnet",
     "Schedule": "network.schedule",
     "ScriptClassifier": "classify",
+    "SumPooling": "encoding",
+    "Supervectors": "encoding",
     "VLAD": "encoding",
     "Whitening": "encoding",
     "evaluate": "metrics",

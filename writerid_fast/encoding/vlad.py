@@ -1,37 +1,32 @@
-"""m-VLAD as an estimator, for any local descriptors."""
+"""m-VLAD as an estimator, for any local descriptors, and sum pooling, its simplest case."""
 
-from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.base import BaseEstimator
-from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import Interval
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils._param_validation import StrOptions
 
-from ..estimator_input import in_kind_of, on_device
-from ..kernels.runtime.arrays import Array, namespace, require_finite
+from ..kernels.runtime.arrays import Array
 from ..kernels.runtime.devices import Device
 from ..kmeans import MiniBatchKMeans
-from .steps import encode_vlad
+from .page_encoder import POSITIVE, ClusteringEncoder, PageEncoder
+from .pooling import RIDGE, encode_vlad
 
-_COUNT = Interval(Integral, 1, None, closed="left")
 
-
-class VLAD(BaseEstimator):
+class VLAD(ClusteringEncoder):
     """Encodes each page's descriptors as their summed residuals from the centres of several codebooks.
 
     Each codebook is fitted by k-means on its own random sample of at most `n_samples` descriptors. Its part of a vector
     is normalised by sign(v)|v|^`power` and then to unit length. `codebooks_` is (n_codebooks, n_clusters, features).
+
+    pooling: "gmp" is generalised max pooling, (R'R + `ridge` I)^-1 R'1 in place of the sum of a cluster's residuals R.
+    intra: gives each cluster's part the same length, after the power.
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
-        "n_clusters": [_COUNT],
-        "n_codebooks": [_COUNT],
-        "n_samples": [_COUNT],
-        "power": [Interval(Real, 0, 1, closed="right")],
-        "random_state": ["random_state"],
-        "device": [str, Device],
+        **ClusteringEncoder._parameter_constraints,
+        "pooling": [StrOptions({"sum", "gmp"})],
+        "ridge": [POSITIVE],
+        "intra": ["boolean"],
     }
 
     def __init__(
@@ -41,6 +36,9 @@ class VLAD(BaseEstimator):
         *,
         n_samples: int = 150_000,
         power: float = 0.5,
+        intra: bool = False,
+        pooling: str = "sum",
+        ridge: float = RIDGE,
         random_state: int | np.random.RandomState | None = None,
         device: str | Device = "auto",
     ) -> None:
@@ -48,29 +46,30 @@ class VLAD(BaseEstimator):
         self.n_codebooks = n_codebooks
         self.n_samples = n_samples
         self.power = power
+        self.intra = intra
+        self.pooling = pooling
+        self.ridge = ridge
         self.random_state = random_state
         self.device = device
 
-    def fit(self, descriptors: Array, offsets: Array | None = None) -> Self:
-        """Learns the codebooks from the descriptors of all pages together, so `offsets` is not used."""
-        self._validate_params()
-        random = check_random_state(self.random_state)
-        sampler = np.random.default_rng(random.randint(2**31 - 1))
+    def _fit_codebook(self, sample: Array, random: np.random.RandomState) -> np.ndarray:
         kmeans = MiniBatchKMeans(self.n_clusters, compute_labels=False, random_state=random, device=self.device)
-        with on_device(self, descriptors, reset=True) as x:
-            require_finite(x, "descriptors")
-            size = min(self.n_samples, len(x))
-            samples = (np.sort(sampler.choice(len(x), size, replace=False)) for _ in range(self.n_codebooks))
-            codebooks = [kmeans.fit(x[namespace(x).asarray(sample)]).cluster_centers_ for sample in samples]
-        self.codebooks_ = np.stack(codebooks).astype(np.float32)
-        return self
+        return kmeans.fit(sample).cluster_centers_
 
-    def transform(self, descriptors: Array, offsets: Array | None = None) -> Array:
-        """A float32 vector for each page, which is rows `offsets[i]:offsets[i + 1]`; without offsets, all one page."""
-        check_is_fitted(self)
-        with on_device(self, descriptors, reset=False, min_rows=0) as x:
-            vectors = encode_vlad(x, [0, len(x)] if offsets is None else offsets, self.codebooks_, self.power)
-            return in_kind_of(descriptors, vectors)
+    def _encode(self, x: Array, offsets: Array) -> Array:
+        ridge = self.ridge if self.pooling == "gmp" else None
+        return encode_vlad(x, offsets, self.codebooks_, self.power, intra=self.intra, ridge=ridge)
 
-    def fit_transform(self, descriptors: Array, offsets: Array | None = None) -> Array:
-        return self.fit(descriptors).transform(descriptors, offsets)
+
+class SumPooling(PageEncoder):
+    """Each page's summed descriptors, at unit length. That is VLAD with one centre, at the origin."""
+
+    def __init__(self, *, power: float = 1.0, device: str | Device = "auto") -> None:
+        self.power = power
+        self.device = device
+
+    def _fit_codebooks(self, x: Array) -> np.ndarray:
+        return np.zeros((1, 1, x.shape[1]))
+
+    def _encode(self, x: Array, offsets: Array) -> Array:
+        return encode_vlad(x, offsets, self.codebooks_, self.power)

@@ -1,0 +1,73 @@
+"""Ways to pool each page's descriptors into one row. In all of them each codebook's part has unit length."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from .. import kernels
+from ..kernels.runtime.arrays import Array, Caller
+
+RIDGE = 1000.0
+RELEVANCE = 16.0
+
+
+def encode_vlad(
+    descriptors: Array,
+    offsets: Array,
+    codebooks: Array,
+    power: float = 0.5,
+    *,
+    intra: bool = False,
+    ridge: float | None = None,
+) -> Array:
+    """m-VLAD: the codebooks' power-normalised residual sums, joined.
+
+    A `ridge` replaces the sums by generalised max pooling. `intra` gives all clusters of a page the same length.
+    """
+    if ridge is None:
+        parts = kernels.vlad(descriptors, offsets, codebooks)
+    else:
+        parts = kernels.max_pooled_vlad(descriptors, offsets, codebooks, ridge)
+    pages, books, width = parts.shape
+    if intra:
+        parts, power = kernels.power_normalize(parts.reshape(-1, descriptors.shape[1]), power), 1.0
+    return kernels.power_normalize(parts.reshape(pages, books, width), power).reshape(pages, books * width)
+
+
+def encode_fisher(descriptors: Array, offsets: Array, mixtures: Array, power: float = 0.5) -> Array:
+    """For each component, the gradient by its means and then by its deviations, over the root of their information."""
+
+    def gradients(sums: Array, roots: Array) -> Array:
+        scaled = sums[:, :, 1:] / roots
+        scaled[:, :, sums.shape[2] // 2 :] *= np.float32(0.5**0.5)
+        return scaled
+
+    return _encode_by_mixtures(descriptors, offsets, mixtures, power, gradients)
+
+
+def encode_supervector(
+    descriptors: Array, offsets: Array, mixtures: Array, power: float = 1.0, *, relevance: float = RELEVANCE
+) -> Array:
+    """How far adapting to the page moves each mean, times sqrt(weight) / deviation: the Kullback-Leibler scaling.
+
+    A mean moves n / (n + `relevance`) of the way to the mean of the n descriptors that its component explains.
+    """
+
+    def shifts(sums: Array, roots: Array) -> Array:
+        return sums[:, :, 1 : 1 + sums.shape[2] // 2] * (roots / (sums[:, :, :1] + np.float32(relevance)))
+
+    return _encode_by_mixtures(descriptors, offsets, mixtures, power, shifts)
+
+
+def _encode_by_mixtures(
+    descriptors: Array, offsets: Array, mixtures: Array, power: float, vector: Callable[[Array, Array], Array]
+) -> Array:
+    """`vector` takes a mixture's statistics, and the roots of its weights as a column."""
+    with Caller(descriptors) as caller:
+        descriptors, parts = caller.take(descriptors, "descriptors"), []
+        for mixture in caller.take(mixtures, "mixtures", ndim=3):
+            part = vector(
+                kernels.mixture_statistics(descriptors, offsets, mixture).sums, caller.xp.sqrt(mixture[:, :1])
+            )
+            parts.append(kernels.power_normalize(part.reshape(len(part), part.shape[1] * part.shape[2]), power))
+        return caller.give(parts[0] if len(parts) == 1 else caller.xp.hstack(parts))
