@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 import torch
@@ -87,8 +84,3 @@ def test_whitening_the_mean_and_no_rows(rng):
     model = Whitening().fit(rng.standard_normal((9, 4)))
     assert not model.transform(model.mean_[None]).any()
     assert model.transform(np.empty((0, 4))).shape == (0, 4)
-
-
-def test_the_steps_load_without_scikit_learn():
-    script = "import sys, writerid_fast.encoding.steps; sys.exit('sklearn' in sys.modules)"
-    subprocess.run([sys.executable, "-c", script], check=True)

@@ -2,14 +2,8 @@
 
 from .. import kernels
 from ..kernels.runtime.arrays import Array, Caller
+from .pooling import encode_vlad as encode_vlad
 from .soft_whitening import SoftWhitening
-
-
-def encode_vlad(descriptors: Array, offsets: Array, codebooks: Array, power: float = 0.5) -> Array:
-    """m-VLAD: for each page, the codebooks' power-normalised residual sums, joined. Each part has unit length."""
-    parts = kernels.power_normalize(kernels.vlad(descriptors, offsets, codebooks), power)
-    pages, books, width = parts.shape
-    return parts.reshape(pages, books * width)
 
 
 def whiten(vectors: Array, mean: Array, components: Array) -> Array:
