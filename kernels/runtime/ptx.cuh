@@ -62,4 +62,7 @@ __device__ inline unsigned fma_relu_halves(unsigned a, unsigned b, unsigned c) {
   return result;
 }
 
+// Starts to bring an address's cache line from device memory into the level 2 cache.
+__device__ inline void prefetch(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
+
 #endif

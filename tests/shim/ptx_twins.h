@@ -97,3 +97,5 @@ inline unsigned fma_relu_halves(unsigned a, unsigned b, unsigned c) {
     auto relu = [](float value) { return value < 0 ? 0 : value; };
     return pack_halves(relu(fmaf(x.x, y.x, z.x)), relu(fmaf(x.y, y.y, z.y)));
 }
+
+inline void prefetch(const void*) {}
