@@ -53,7 +53,7 @@ def fast_path(model: Any) -> Encode:
 def untrained(model: Any, pages: Path, seed: int) -> Encode:
     """The same pipeline around random weights, with codebooks and whitening of its own."""
     from writerid_fast.network.training import untrained_weights
-    from writerid_fast.train import draw_sample, fit_encoding
+    from writerid_fast.training.stages import draw_sample, fit_encoding
 
     weights = untrained_weights(model.recipe.depth, seed)
     with model.device.current():

@@ -81,15 +81,15 @@ def test_devices_agree(model, pages, vectors):
 def test_the_cuda_kernels_cut_the_same_patches(pages):
     page, contours = pages[0][40:100, 30:200], wf.Contours(count=20)
     with shim.running():
-        patches = find_writing(page, contours).patches()
-    np.testing.assert_array_equal(patches, find_writing(page, contours).patches())
+        patches = find_writing(page, wf.Recipe(contours=contours)).patches()
+    np.testing.assert_array_equal(patches, find_writing(page, wf.Recipe(contours=contours)).patches())
 
 
 def test_dark_areas_are_left_out():
     bars = np.tile(np.uint8(255) * (np.arange(300) % 12 < 2), (200, 1))
     with pytest.raises(ValueError, match="only dark areas"):
-        find_writing(bars, wf.Contours(count=100, max_ink=0.1))
-    assert len(find_writing(bars, wf.Contours(count=100, max_ink=1)).points) == 100
+        find_writing(bars, wf.Recipe(contours=wf.Contours(count=100, max_ink=0.1)))
+    assert len(find_writing(bars, wf.Recipe(contours=wf.Contours(count=100, max_ink=1))).points) == 100
 
 
 def test_a_rescan_follows_its_seed(pages):

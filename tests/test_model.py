@@ -15,6 +15,7 @@ from tests.test_pages import PAGE, saved, scribble
 from writerid_fast import model as model_module
 from writerid_fast import model_file
 from writerid_fast.kernels.crop import crop_patches
+from writerid_fast.kernels.runtime.arrays import to_host
 from writerid_fast.kernels.runtime.devices import cuda_problem
 from writerid_fast.recipes import get_recipe
 
@@ -74,8 +75,16 @@ def test_a_vector_depends_on_nothing_but_its_page(model, vectors, tmp_path, monk
     np.testing.assert_array_equal(model.encode([255 - PAGES[0], np.asfortranarray(PAGES[1])], threads=1), vectors[:2])
     with ThreadPoolExecutor(4) as pool:
         np.testing.assert_array_equal(np.concatenate(list(pool.map(model.encode, PAGES))), vectors)
-    monkeypatch.setattr(model_module, "_PATCHES_AT_ONCE", 37)
+    monkeypatch.setattr("writerid_fast.describer._POINTS_AT_ONCE", 37)
     np.testing.assert_array_equal(model.encode(PAGES), vectors)
+
+
+def test_outcomes_carry_a_function_of_the_binarised_page(model, vectors):
+    first, blank, *_, last = model.outcomes([PAGES[0], BLANK, *PAGES * 2], also=to_host)
+    assert blank.error and blank.value is None
+    for (vector, binary), row in ((first.value, 0), (last.value, 3)):
+        np.testing.assert_array_equal(vector, vectors[row])
+        np.testing.assert_array_equal(binary, wf.kernels.binarize(PAGES[row]))
 
 
 def test_devices_agree(model_path, vectors):

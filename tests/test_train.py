@@ -1,5 +1,3 @@
-import logging
-
 import cv2
 import numpy as np
 import pytest
@@ -37,19 +35,6 @@ def test_a_small_folder_with_bad_files_trains_and_says_what_it_changed(tmp_path,
     assert model.dimensions == 5
     vectors = model.encode([page(seed) for seed in range(6)] + [page(0)[:-40]])
     assert (vectors[:6] @ vectors[6]).argmax() == 0
-
-
-def test_an_interrupted_run_resumes(tmp_path, caplog):
-    def stop(stage, done, total):
-        if stage == "Fitting the codebooks":
-            raise KeyboardInterrupt
-
-    pages = [page(seed) for seed in range(3)]
-    with pytest.raises(KeyboardInterrupt):
-        wf.train(pages, QUICK, checkpoint=tmp_path / "run", progress=stop)
-    with caplog.at_level(logging.INFO):
-        assert wf.train(iter(pages), QUICK, threads=1, checkpoint=tmp_path / "run").dimensions == 2
-    assert "Resuming" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -48,6 +48,6 @@ def describe_model(path: Path, device: str = "auto") -> dict[str, Any]:
     return {
         "fingerprint": model.fingerprint,
         "dimensions": model.dimensions,
-        "network runs on": model.embedder.backend,
+        "network runs on": model.embedder.backend if model.embedder else "it has none",
         "recipe": asdict(model.recipe),
     }

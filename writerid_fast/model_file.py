@@ -3,22 +3,40 @@
 import hashlib
 import json
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import safetensors
 import safetensors.numpy
 
 from .atomic import replacing
+from .encoding.encoders import ENCODERS
 from .recipes import Recipe
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 ENCODING_VERSION = 1  # Rises whenever a change to the code makes the same model give other vectors.
 _METADATA_KEY = "writerid-fast"  # Just one, since safetensors writes several in a random order.
 _NETWORK = "network."
+MOST_NEGATIVES = 4096  # Preparing the exemplar SVMs takes the square of their number in memory.
+# The fields that format 1 lacks, with the values that its models have.
+_FORMAT_1 = {
+    "keypoints": "r-sift",
+    "patches": "binary",
+    "descriptor": "resnet",
+    "zernike_radius": 8,
+    "targets": "clusters",
+    "min_class_size": 100,
+    "encoder": "vlad",
+    "exemplar_svm": False,
+    "svm_c": None,
+}
 _ENCODING_SETTINGS = ("contours", "power", "whitening")
+_LATER_ENCODING_SETTINGS = ("keypoints", "patches", "descriptor", "zernike_radius", "encoder", "svm_c")
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,20 +48,26 @@ class Contents:
     codebooks: np.ndarray
     mean: np.ndarray
     components: np.ndarray
+    negatives: np.ndarray | None = None
 
     def __post_init__(self) -> None:
-        width = self.codebooks.size
-        if self.codebooks.ndim != 3 or self.mean.shape != (width,) or self.components.shape[1:] != (width,):
+        if self.codebooks.ndim != 3 or not self.codebooks.size:
+            raise ValueError(f"codebooks must have a shape (books, clusters, columns), not {self.codebooks.shape}")
+        width = ENCODERS[self.recipe.encoder].width(self.codebooks.shape)
+        if self.mean.shape != (width,) or self.components.shape[1:] != (width,):
             raise ValueError(
-                "codebooks (books, clusters, width), mean (n,) and components (dimensions, n) must agree in "
-                f"n = books * clusters * width, but are {self.codebooks.shape}, {self.mean.shape} "
-                f"and {self.components.shape}"
+                f"codebooks of shape {self.codebooks.shape} need a mean ({width},) and components (n, {width}), "
+                f"not {self.mean.shape} and {self.components.shape}"
             )
-        if not self.components.size:
-            raise ValueError(f"components must not be empty, but their shape is {self.components.shape}")
+        if (self.recipe.whitening == "none") != (not self.components.size):
+            raise ValueError(
+                f"components must be empty just if whitening is 'none', but it is {self.recipe.whitening!r} "
+                f"and their shape is {self.components.shape}"
+            )
+        self._check_negatives(len(self.components) if self.recipe.whitening == "project" else width)
         for name, array in self.arrays.items():
-            if not np.isfinite(array).all():
-                raise ValueError(f"{name} holds NaN or infinite values")
+            if array.dtype.kind not in "iuf" or not np.isfinite(array).all():
+                raise ValueError(f"{name} holds NaN, infinity or other values that are not real numbers")
 
     @cached_property
     def arrays(self) -> dict[str, np.ndarray]:
@@ -51,16 +75,27 @@ class Contents:
         arrays = {_NETWORK + name: weight for name, weight in self.network_weights.items()}
         arrays |= {"vlad.codebooks": self.codebooks, "whitening.mean": self.mean}
         arrays |= {"whitening.components": _halved_if_exact(self.components)}
+        if self.negatives is not None:
+            arrays["exemplars.negatives"] = self.negatives
         return {name: np.asarray(arrays[name], order="C") for name in sorted(arrays)}
 
     def fingerprint(self) -> str:
         """A hash of what decides the vectors: the arrays, and the settings and version of the encoding steps."""
-        settings = {name: value for name, value in asdict(self.recipe).items() if name in _ENCODING_SETTINGS}
-        digest = hashlib.sha256(f"encoding {ENCODING_VERSION} {json.dumps(settings, sort_keys=True)}\n".encode())
-        for name, array in self.arrays.items():
-            digest.update(f"{name} {array.dtype.str} {array.shape}\n".encode())
-            digest.update(array.data)
-        return digest.hexdigest()
+        fields = asdict(self.recipe)
+        later = [name for name in _LATER_ENCODING_SETTINGS if fields[name] != _FORMAT_1[name]]
+        settings = {name: fields[name] for name in (*_ENCODING_SETTINGS, *later)}
+        return _hash(f"encoding {ENCODING_VERSION} {json.dumps(settings, sort_keys=True)}", self.arrays)
+
+    def _check_negatives(self, dimensions: int) -> None:
+        if self.negatives is None:
+            if self.recipe.exemplar_svm:
+                raise ValueError("exemplar SVMs need negatives")
+        elif self.recipe.svm_c is None:
+            raise ValueError("negatives need a recipe with exemplar_svm and svm_c")
+        elif self.negatives.shape[1:] != (dimensions,) or not 1 <= len(self.negatives) <= MOST_NEGATIVES:
+            raise ValueError(
+                f"negatives must have shape (1 to {MOST_NEGATIVES}, {dimensions}), not {self.negatives.shape}"
+            )
 
 
 def _halved_if_exact(array: np.ndarray) -> np.ndarray:
@@ -71,34 +106,68 @@ def _halved_if_exact(array: np.ndarray) -> np.ndarray:
 
 
 def write(contents: Contents, path: str | os.PathLike[str]) -> None:
-    metadata = json.dumps({"format_version": FORMAT_VERSION, "recipe": asdict(contents.recipe)}, sort_keys=True)
+    """In the earliest format that can hold the model, so that as many releases as possible open it."""
+    recipe = contents.recipe
+    settings = asdict(recipe)
+    is_later = recipe.whitening == "none" or (recipe.contours and recipe.contours.spacing is None)
+    version = 2 if is_later or not _FORMAT_1.items() <= settings.items() else 1
+    if version == 1:
+        settings = {name: value for name, value in settings.items() if name not in _FORMAT_1}
+    metadata = {"format_version": version, "recipe": settings}
+    metadata["sha256"] = _hash(json.dumps(metadata, sort_keys=True), contents.arrays)
     with replacing(path) as unfinished:
         # save_file would make the file private whatever the umask, and hide a full disk in an error of its own.
-        unfinished.write_bytes(safetensors.numpy.save(contents.arrays, {_METADATA_KEY: metadata}))
+        header = {_METADATA_KEY: json.dumps(metadata, sort_keys=True)}
+        unfinished.write_bytes(safetensors.numpy.save(contents.arrays, header))
 
 
 def read(path: str | os.PathLike[str]) -> Contents:
     if not Path(path).is_file():
         raise FileNotFoundError(f"{path}: no such model file")
-    try:
-        with safetensors.safe_open(os.fspath(path), "numpy") as file:
-            metadata = json.loads((file.metadata() or {})[_METADATA_KEY])
-            if metadata["format_version"] > FORMAT_VERSION:
-                raise ValueError(
-                    f"it has format version {metadata['format_version']} and this release reads up to "
-                    f"{FORMAT_VERSION}; upgrade writerid-fast"
-                )
-            names = file.keys()
-            return Contents(
-                Recipe.from_dict(metadata["recipe"]),
-                {name.removeprefix(_NETWORK): file.get_tensor(name) for name in names if name.startswith(_NETWORK)},
-                file.get_tensor("vlad.codebooks"),
-                file.get_tensor("whitening.mean"),
-                file.get_tensor("whitening.components"),
+    # safetensors checks that the arrays fill the file exactly, so none can be larger than it.
+    with blaming(path), safetensors.safe_open(os.fspath(path), "numpy") as file:
+        metadata = json.loads((file.metadata() or {})[_METADATA_KEY])
+        if metadata["format_version"] > FORMAT_VERSION:
+            raise ValueError(
+                f"it has format version {metadata['format_version']} and this release reads up to "
+                f"{FORMAT_VERSION}; upgrade writerid-fast"
             )
+        arrays = {name: file.get_tensor(name) for name in sorted(file.keys())}
+        _require_intact(metadata, arrays)
+        return Contents(
+            Recipe.from_dict(_FORMAT_1 | metadata["recipe"]),
+            {name.removeprefix(_NETWORK): array for name, array in arrays.items() if name.startswith(_NETWORK)},
+            arrays["vlad.codebooks"],
+            arrays["whitening.mean"],
+            arrays["whitening.components"],
+            arrays.get("exemplars.negatives"),
+        )
+
+
+@contextmanager
+def blaming(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Turns whatever a file's contents make go wrong into a ValueError that names the file."""
+    try:
+        yield
     except KeyError as error:
-        raise ValueError(f"{path} is not a writerid-fast model: its metadata lacks {error}") from error
+        raise ValueError(f"{path} is not a writerid-fast model: it lacks {error}") from error
     except safetensors.SafetensorError as error:
         raise ValueError(f"{path} is truncated, or not a writerid-fast model ({error})") from error
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, AttributeError, OverflowError, RecursionError) as error:
         raise ValueError(f"{path} cannot be loaded as a model: {error}") from error
+
+
+def _require_intact(metadata: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
+    if metadata.keys() == {"format_version", "recipe"} and metadata["format_version"] == 1:
+        return  # The first release wrote no checksum.
+    stated = {name: value for name, value in metadata.items() if name != "sha256"}
+    if metadata.get("sha256") != _hash(json.dumps(stated, sort_keys=True), arrays):
+        raise ValueError("it is damaged, since its contents do not match their checksum")
+
+
+def _hash(heading: str, arrays: dict[str, np.ndarray]) -> str:
+    digest = hashlib.sha256(f"{heading}\n".encode())
+    for name, array in arrays.items():
+        digest.update(f"{name} {array.dtype.str} {array.shape}\n".encode())
+        digest.update(array.data)
+    return digest.hexdigest()

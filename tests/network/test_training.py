@@ -5,8 +5,10 @@ import pytest
 import torch
 from torch import nn
 
+from writerid_fast.checkpoint import saving_to
 from writerid_fast.kernels.runtime import threads
 from writerid_fast.network.gradient_steps import CpuSteps, CudaSteps
+from writerid_fast.network.lenet import LeNet
 from writerid_fast.network.resnet import ResNet
 from writerid_fast.network.schedule import PAPER_SCHEDULE, Schedule
 from writerid_fast.network.training import train_network
@@ -24,9 +26,10 @@ def strokes(count, seed=0):
     return patches, labels
 
 
-def run(patches=None, labels=None, **options):
+def run(patches=None, labels=None, checkpoint=None, **options):
     examples = strokes(72) if patches is None else (patches, labels)
-    return train_network(*examples, 2, **{"depth": 8, "schedule": SHORT, "device": "cpu"} | options)
+    with saving_to(checkpoint) as stage:
+        return train_network(*examples, 2, stage=stage, **{"depth": 8, "schedule": SHORT, "device": "cpu"} | options)
 
 
 def stop_at(step):
@@ -38,14 +41,17 @@ def stop_at(step):
 
 
 @pytest.mark.parametrize("device", DEVICES)
-def test_descriptors_separate_the_classes(device):
-    network = ResNet(8).eval()
-    weights = run(*strokes(320), device=device)
+@pytest.mark.parametrize("architecture", ["resnet", "lenet"])
+def test_descriptors_separate_the_classes(device, architecture):
+    network = (ResNet(8) if architecture == "resnet" else LeNet()).eval()
+    weights = run(*strokes(320), device=device, architecture=architecture)
     network.load_state_dict({name: torch.from_numpy(array) for name, array in weights.items()})
     patches, labels = strokes(40, seed=1)
     descriptors = network(torch.from_numpy(patches)[:, None] / 255).detach().numpy()
     means = np.stack([descriptors[labels == label].mean(0) for label in (0, 1)])
-    assert np.linalg.norm(means[0] - means[1]) > 3 * np.linalg.norm(descriptors - means[labels], axis=1).mean()
+    assert (np.linalg.norm(descriptors[:, None] - means, axis=2).argmin(axis=1) == labels).all()
+    if architecture == "resnet":  # Its pooling also removes where the stroke lies.
+        assert np.linalg.norm(means[0] - means[1]) > 3 * np.linalg.norm(descriptors - means[labels], axis=1).mean()
 
 
 @pytest.mark.parametrize("device", DEVICES)
@@ -88,25 +94,6 @@ def test_resuming_within_an_epoch(tmp_path, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         run(checkpoint=tmp_path / "run", progress=stop_at(6))
     np.testing.assert_array_equal(run(checkpoint=tmp_path / "run")["stem.weight"], run()["stem.weight"])
-
-
-@pytest.mark.parametrize(
-    "change", [{"seed": 1}, {"depth": 14}, dict(zip(("patches", "labels"), strokes(72, 1), strict=True))]
-)
-def test_checkpoint_of_another_run_is_refused_and_kept(tmp_path, change):
-    checkpoint = tmp_path / "run"
-    with pytest.raises(KeyboardInterrupt):
-        run(checkpoint=checkpoint, progress=stop_at(4))
-    content = checkpoint.read_bytes()
-    with pytest.raises(ValueError, match="not a checkpoint of these"):
-        run(checkpoint=checkpoint, **change)
-    assert checkpoint.read_bytes() == content
-
-
-def test_damaged_checkpoint_is_refused(tmp_path):
-    (tmp_path / "run").write_bytes(b"half a file")
-    with pytest.raises(ValueError, match="not a readable checkpoint"):
-        run(checkpoint=tmp_path / "run")
 
 
 def test_plateau_cuts_the_rate_stops_early_and_keeps_the_best_epoch(monkeypatch):

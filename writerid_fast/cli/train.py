@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from ..recipe_settings import with_settings
 from ..recipes import RECIPES
 from .options import Device, Pages, Seed, Threads, list_pages, prepare_output
 from .terminal import EXIT_SOME_UNREADABLE, logger, progress_bars
@@ -17,22 +18,46 @@ def train(
     pages: Pages,
     output: Annotated[Path, typer.Option("--output", "-o", dir_okay=False, help="The model file to write.")],
     recipe: Annotated[str, typer.Option(help=f"One of {', '.join(RECIPES)}.")] = "default",
+    settings: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--set", metavar="FIELD=VALUE", help="Change a field of the recipe, such as depth=44. Repeatable."
+        ),
+    ] = None,
+    labels: Annotated[
+        str | None,
+        typer.Option(help="Writers, as targets or to validate exemplar SVMs: a table, 'folders' or 'names'."),
+    ] = None,
+    page_column: Annotated[str | None, typer.Option(help="The table's column of pages, by header or number.")] = None,
+    label_column: Annotated[str | None, typer.Option(help="The table's column of writers.")] = None,
     seed: Seed = 0,
     device: Device = "auto",
     threads: Threads = None,
 ) -> None:
-    """Learn a model from unlabelled pages. If it is interrupted, the same command continues."""
+    """Learn a model from pages, which need no labels. If it is interrupted, the same command continues."""
     if recipe not in RECIPES:
         raise typer.BadParameter(f"must be one of {', '.join(RECIPES)}, not {recipe!r}", param_hint="--recipe")
+    try:
+        chosen = with_settings(RECIPES[recipe], settings or ())
+    except ValueError as error:
+        raise typer.BadParameter(str(error), param_hint="--set") from error
+    if labels is None and chosen.targets == "writers":
+        raise typer.BadParameter("is needed where the targets are writers", param_hint="--labels")
+    if labels not in (None, "folders", "names") and not Path(str(labels)).is_file():
+        raise typer.BadParameter(f"{labels!r} is not a file, 'folders' or 'names'", param_hint="--labels")
     from ..train import train as train_model
+    from ..training.writers import read_writers
 
     prepare_output(output)
+    found = list_pages(pages)
+    writers = None if labels is None else read_writers(labels, found, page_column, label_column)
     checkpoint = output.with_name(f"{output.name}.checkpoint")
     with progress_bars() as progress, _unreadable_pages() as unreadable:
-        model = train_model(list_pages(pages), recipe, seed, device, threads, checkpoint, progress)
+        model = train_model(found, chosen, seed, device, threads, checkpoint, progress, labels=writers)
     model.save(output)
     checkpoint.unlink(missing_ok=True)
-    print(f"Wrote {output}: recipe {recipe}, vectors of {model.dimensions} dimensions")
+    changes = f" with {', '.join(settings)}" if settings else ""
+    print(f"Wrote {output}: recipe {recipe}{changes}, vectors of {model.dimensions} dimensions")
     if unreadable:
         raise typer.Exit(EXIT_SOME_UNREADABLE)
 

@@ -1,8 +1,9 @@
 """Turns any number of patches into descriptors, in memory that does not grow with their number."""
 
+import copy
 import logging
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from ..kernels.resnet import FEATURES, SIDE, FusedResNet
 from ..kernels.runtime import cuda, threads
 from ..kernels.runtime.arrays import Array, Caller, is_cupy, namespace, to_host, unwrap
 from ..kernels.runtime.devices import Device, resolve
+from ..kernels.standardize import standardize_patches
 from . import staging
 from .conventions import as_bytes, as_squares, require_dark_on_white
 from .mapped import release
@@ -43,9 +45,10 @@ class Embedder:
         self._network: Callable[[Array], Array] = fused
         with self.device.current():
             if self.device.is_cuda and not cuda.has_tensor_cores():
+                from .resnet import ResNet
                 from .torch_network import TorchNetwork
 
-                self._use_torch(TorchNetwork.from_weights(self._weights, fused.depth, self.device))
+                self._use_torch(TorchNetwork.from_weights(ResNet(fused.depth), self._weights, self.device))
 
     @classmethod
     def from_torch(cls, module: "torch.nn.Module", device: str | Device = "auto") -> Self:
@@ -63,9 +66,23 @@ class Embedder:
             embedder._require_output(probes, expected)
         except ValueError as difference:
             _log.warning("This network runs through torch, which is slower: %s", difference)
-            embedder = cls.__new__(cls)
-            embedder.device, embedder.n_features, embedder._weights = device, expected.shape[1], None
-            embedder._use_torch(TorchNetwork(module, device))
+            embedder = cls.around(TorchNetwork(module, device), expected.shape[1], device, through_torch=True)
+        return embedder
+
+    @classmethod
+    def around(cls, function: Any, n_features: int, device: Device, *, through_torch: bool = False) -> Self:
+        """Streams patches through a kernel of the device, or through a `TorchNetwork`."""
+        embedder = cls.__new__(cls)
+        embedder.device, embedder.n_features, embedder._weights = device, n_features, None
+        embedder.backend, embedder._network = "cuda" if device.is_cuda else "numba", function
+        if through_torch:
+            embedder._use_torch(function)
+        return embedder
+
+    def standardizing(self) -> Self:
+        """A copy that standardises each grey patch first."""
+        embedder = copy.copy(self)
+        embedder._network = lambda patches: self._network(standardize_patches(patches))
         return embedder
 
     @property

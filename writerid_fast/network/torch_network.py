@@ -9,7 +9,6 @@ import torch
 
 from ..kernels.resnet import SIDE
 from ..kernels.runtime.devices import Device
-from .resnet import ResNet
 
 
 class TorchNetwork:
@@ -21,9 +20,14 @@ class TorchNetwork:
         self._module = copy.deepcopy(module).to(self.device, torch.float32).eval()
 
     @classmethod
-    def from_weights(cls, weights: Mapping[str, np.ndarray], depth: int, device: Device) -> Self:
-        module = ResNet(depth)
-        module.load_state_dict({name: torch.tensor(array) for name, array in weights.items()}, strict=False)
+    def from_weights(cls, module: torch.nn.Module, weights: Mapping[str, np.ndarray], device: Device) -> Self:
+        for name, tensor in module.state_dict().items():
+            if tensor.is_floating_point():  # Batch norm's count of batches does not matter.
+                if name not in weights or weights[name].shape != tensor.shape:
+                    raise ValueError(
+                        f"a {type(module).__name__} needs a weight {name!r} of shape {tuple(tensor.shape)}"
+                    )
+                tensor.copy_(torch.tensor(weights[name]))
         return cls(module, device)
 
     @property

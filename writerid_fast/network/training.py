@@ -1,22 +1,21 @@
-"""Trains the ResNet to tell each patch's surrogate class (section III-A of the paper)."""
+"""Trains a network to tell each patch's class (section III-A of the paper)."""
 
-import hashlib
 import logging
 import math
 import time
 from contextlib import closing
 from dataclasses import asdict, dataclass, replace
-from pathlib import Path
 
 import numpy as np
 import torch
 from torch import nn
 
+from ..checkpoint import UNSAVED, Stage
 from ..kernels.runtime import threads
 from ..kernels.runtime.arrays import Array, is_cupy, to_host
 from ..progress import Progress, silent
-from .checkpoint import Checkpoint
 from .gradient_steps import CpuSteps, CudaSteps, GradientSteps
+from .lenet import LeNet
 from .resnet import WIDTHS, ResNet
 from .schedule import Schedule
 
@@ -41,46 +40,42 @@ def train_network(
     labels: Array,
     n_classes: int,
     *,
+    architecture: str = "resnet",
     depth: int = 20,
     schedule: Schedule | None = None,
     seed: int = 0,
     device: str = "auto",
-    checkpoint: Path | None = None,
+    stage: Stage = UNSAVED,
     progress: Progress | None = None,
 ) -> dict[str, np.ndarray]:
-    """The state dict of a `ResNet` trained on uint8 (n, 32, 32) `patches` with `labels` in [0, n_classes).
+    """The state dict of a `ResNet` or `LeNet` trained on uint8 (n, 32, 32) `patches` with `labels` in [0, n_classes).
 
-    The run is saved to `checkpoint` every minute and every epoch, and continues from there if the file exists.
+    The run is saved to `stage` every minute and every epoch, and continues from there.
     """
     place = _torch_device(str(device), is_cupy(patches))
     patches, labels = _tensor(patches, place), _tensor(labels, place)
     _check_examples(patches, labels, n_classes)
     schedule = _scaled_to(len(patches), schedule or Schedule())
-    model = _classifier(depth, n_classes, seed)
-    saved = (
-        Checkpoint(Path(checkpoint), _fingerprint(patches, labels, n_classes, depth, schedule, seed))
-        if checkpoint
-        else None
-    )
+    model = _classifier(architecture, depth, n_classes, seed)
     steps = (
         CudaSteps(model, patches, labels.long(), schedule)
         if patches.is_cuda
         else CpuSteps(model, patches, labels.long(), schedule, threads.count())
     )
     with closing(steps), torch.enable_grad():
-        weights = _run_epochs(steps, seed, saved, progress or silent)
+        weights = _run_epochs(steps, seed, stage, progress or silent)
     return _without_head(weights)
 
 
 def untrained_weights(depth: int = 20, seed: int = 0) -> dict[str, np.ndarray]:
     """The state dict from which training starts."""
-    return _without_head(_classifier(depth, 1, seed).state_dict())
+    return _without_head(_classifier("resnet", depth, 1, seed).state_dict())
 
 
 def _run_epochs(
     steps: GradientSteps,
     seed: int,
-    checkpoint: Checkpoint | None,
+    stage: Stage,
     progress: Progress,
 ) -> dict[str, torch.Tensor]:
     schedule = steps.schedule
@@ -94,9 +89,9 @@ def _run_epochs(
     groups = {"current": current, "best": best, "momentum": steps.momenta}
     state = {f"{group}/{name}": tensor for group, tensors in groups.items() for name, tensor in tensors.items()}
     at = Position()
-    if checkpoint and checkpoint.path.exists():
-        at = Position(**checkpoint.restore(state))
-        logger.info("Resuming from %s at step %d of %d", checkpoint.path, at.step, total)
+    if stage.is_done:
+        at = _restore(stage, state)
+        logger.info("Resuming the network's training at step %d of %d", at.step, total)
 
     last_saved = time.monotonic()
     while at.step < total and at.rate_cuts <= schedule.rate_cuts:
@@ -108,11 +103,18 @@ def _run_epochs(
             epoch_ended = at.step % steps_per_epoch == 0 or at.step == total
             if epoch_ended:
                 _validate(steps, validation, best, at, epoch)
-            if checkpoint and (epoch_ended or time.monotonic() - last_saved > SECONDS_BETWEEN_CHECKPOINTS):
-                checkpoint.save(state, asdict(at))
+            if stage.checkpoint and (epoch_ended or time.monotonic() - last_saved > SECONDS_BETWEEN_CHECKPOINTS):
+                stage.save({name: tensor.cpu() for name, tensor in state.items()} | asdict(at))
                 last_saved = time.monotonic()
             progress("Training the network", at.step, total)
     return best
+
+
+def _restore(stage: Stage, state: dict[str, torch.Tensor]) -> Position:
+    saved = stage.load()
+    for name, tensor in state.items():
+        tensor.copy_(torch.tensor(saved.pop(name)))
+    return Position(**{name: value.item() for name, value in saved.items()})
 
 
 def _validate(
@@ -172,10 +174,10 @@ def _scaled_to(n_patches: int, schedule: Schedule) -> Schedule:
     return replace(schedule, validation_patches=validation, batch_size=batch, learning_rate=rate)
 
 
-def _classifier(depth: int, n_classes: int, seed: int) -> nn.Module:
+def _classifier(architecture: str, depth: int, n_classes: int, seed: int) -> nn.Module:
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
-        return nn.Sequential(ResNet(depth), nn.Linear(WIDTHS[-1], n_classes))
+        return nn.Sequential(LeNet() if architecture == "lenet" else ResNet(depth), nn.Linear(WIDTHS[-1], n_classes))
 
 
 def _without_head(weights: dict[str, torch.Tensor]) -> dict[str, np.ndarray]:
@@ -185,10 +187,3 @@ def _without_head(weights: dict[str, torch.Tensor]) -> dict[str, np.ndarray]:
 def _shuffled(rows: torch.Tensor, seed: int, epoch: int) -> torch.Tensor:
     """An order that depends on the seed and the epoch alone, so a checkpoint needs no generator state."""
     return rows[torch.from_numpy(np.random.default_rng([seed, epoch]).permutation(len(rows))).to(rows.device)]
-
-
-def _fingerprint(patches: torch.Tensor, labels: torch.Tensor, *settings: object) -> str:
-    digest = hashlib.sha256(repr(settings).encode())
-    for part in (labels.long(), *patches.split(65_536)):
-        digest.update(part.cpu().contiguous().numpy().data)
-    return digest.hexdigest()

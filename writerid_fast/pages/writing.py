@@ -8,7 +8,7 @@ from .. import kernels
 from ..kernels.runtime.arrays import Array, namespace, to_host
 from ..kernels.sift import keypoints_of_size
 from ..kernels.zoom import LEAST_STEP, MOST_STEP, zoom_checked
-from ..recipes import Contours
+from ..recipes import RECIPES, Contours, Recipe
 from .errors import NoWritingError
 
 PATCH_SIZE = 32
@@ -18,38 +18,48 @@ MIN_GAPS = 20
 _SIFT_SIGMA = 2.4  # In a patch's pixels. The descriptor's cells then span most of the patch.
 _MIN_COHERENCE = 0.1
 _ROW_STEP = 4
+_PAPER_STEP = 16
 
 
 class Keypoints(NamedTuple):
-    """The paper's view of a binarised page: R-SIFT keypoints, and patches at the size of the scan."""
+    """The paper's view of a page: SIFT keypoints, and patches at the size of the scan.
+
+    `image`, which they are taken from, is the binarised page or the grey one. Beyond its edge lies `paper`.
+    """
 
     binary: Array
     points: Array
+    image: Array
+    paper: int = 255
 
     def patches(self, rows: slice | np.ndarray = slice(None)) -> Array:
-        return kernels.crop_patches(self.binary, self.points[rows, :2], PATCH_SIZE)
+        return kernels.crop_patches(self.image, self.points[rows, :2], PATCH_SIZE, self.paper)
 
-    def sift(self, rows: np.ndarray) -> Array:
-        return kernels.sift_descriptors(self.binary, self.points[rows])
+    def sift(self, rows: slice | np.ndarray) -> Array:
+        return kernels.sift_descriptors(self.image, self.points[rows])
 
 
 class ContourPoints(NamedTuple):
-    """Points on a binarised page's outlines. A pixel of a point's patch spans the point's step in the page."""
+    """Points on a binarised page's outlines. A pixel of a point's patch spans the point's step in `image`."""
 
     binary: Array
     points: Array
+    image: Array
     steps: np.ndarray
     zoomed: Array
 
     def patches(self, rows: slice | np.ndarray = slice(None)) -> Array:
         return self.zoomed[rows]
 
-    def sift(self, rows: np.ndarray) -> Array:
-        keypoints = keypoints_of_size(self.points[rows], _SIFT_SIGMA * self.steps[rows], self.binary.shape)
-        return kernels.sift_descriptors(self.binary, keypoints)
+    def sift(self, rows: slice | np.ndarray) -> Array:
+        keypoints = keypoints_of_size(self.points[rows], _SIFT_SIGMA * self.steps[rows], self.image.shape)
+        return kernels.sift_descriptors(self.image, keypoints)
 
 
-def find_writing(page: Array, contours: Contours | None = None) -> Keypoints | ContourPoints:
+Writing = Keypoints | ContourPoints
+
+
+def find_writing(page: Array, recipe: Recipe = RECIPES["paper"]) -> Writing:
     """The binarised page and the points that describe it, on the page's device. The ink must be dark.
 
     Raises NoWritingError for a page that is blank, only noise, or smaller than a patch.
@@ -60,29 +70,46 @@ def find_writing(page: Array, contours: Contours | None = None) -> Keypoints | C
     binary = kernels.binarize(page)
     if _is_noise(binary):
         raise NoWritingError("the page holds only noise")
-    return _keypoints(binary) if contours is None else _contour_points(binary, contours)
+    image = page if recipe.patches == "grey" else binary
+    if recipe.contours:
+        return _contour_points(binary, image, recipe.contours)
+    return _keypoints(binary, image, bright=recipe.keypoints == "sift")
 
 
-def _keypoints(binary: Array) -> Keypoints:
-    points = kernels.keypoints(binary)
+def _keypoints(binary: Array, image: Array, bright: bool) -> Keypoints:
+    paper = 255
+    if image is not binary:
+        _stroke_spacing(binary)  # Bare paper has keypoints too, so those cannot tell that a grey page is blank.
+        paper = int(np.median(to_host(image[::_PAPER_STEP, ::_PAPER_STEP])))
+    points = kernels.keypoints(image, bright=bright)
     if len(points) < MIN_KEYPOINTS:
         raise NoWritingError(f"the page is blank or nearly so ({len(points)} keypoints)")
-    return Keypoints(binary, points)
+    return Keypoints(binary, points, image, paper)
 
 
-def _contour_points(binary: Array, contours: Contours) -> ContourPoints:
-    spacing = kernels.stroke_spacing(binary)
-    if spacing.gaps < MIN_GAPS:
-        raise NoWritingError(f"the page is blank or nearly so ({spacing.gaps} gaps between strokes)")
+def _contour_points(binary: Array, image: Array, contours: Contours) -> ContourPoints:
+    spacing = _stroke_spacing(binary)
     points = kernels.contour_points(binary, contours.count)
-    steps = np.clip(spacing.pixels / contours.spacing / np.array(contours.zooms), LEAST_STEP, MOST_STEP)
-    patches = zoom_checked(binary, points, steps)
-    ink = 1 - to_host(patches.sum(axis=(1, 2), dtype=np.uint32)) / (255 * PATCH_SIZE**2)
+    step = 1 if contours.spacing is None else spacing / contours.spacing
+    steps = np.clip(step / np.array(contours.zooms), LEAST_STEP, MOST_STEP)
+    patches = zoom_checked(image, points, steps)
+    steps_of_points = steps[np.arange(len(points)) % len(steps)]
+    if contours.max_ink == 1:
+        return ContourPoints(binary, points, image, steps_of_points, patches)
+    binarised = patches if image is binary else zoom_checked(binary, points, steps)
+    ink = 1 - to_host(binarised.sum(axis=(1, 2), dtype=np.uint32)) / (255 * PATCH_SIZE**2)
     kept = np.flatnonzero(ink <= contours.max_ink)
     if len(kept) < MIN_KEYPOINTS:
         raise NoWritingError(f"the page holds only dark areas ({len(kept)} of {len(ink)} patches show strokes)")
     rows = namespace(points).asarray(kept)
-    return ContourPoints(binary, points[rows], steps[kept % len(steps)], patches[rows])
+    return ContourPoints(binary, points[rows], image, steps_of_points[kept], patches[rows])
+
+
+def _stroke_spacing(binary: Array) -> float:
+    spacing = kernels.stroke_spacing(binary)
+    if spacing.gaps < MIN_GAPS:
+        raise NoWritingError(f"the page is blank or nearly so ({spacing.gaps} gaps between strokes)")
+    return spacing.pixels
 
 
 def _is_noise(binary: Array) -> bool:

@@ -1,4 +1,6 @@
-"""Prepares SIFT descriptors for clustering."""
+"""Prepares SIFT descriptors for clustering or encoding."""
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,12 +15,29 @@ def root_sift(descriptors: Array) -> Array:
     return kernels.power_normalize(descriptors, power=0.5)
 
 
-def whiten_by_pca(x: Array, dimensions: int) -> Array:
-    """The rows' leading principal components, each of unit variance. Directions that never vary are dropped."""
-    centred = x - x.mean(axis=0, dtype=np.float64).astype(np.float32)
+class Pca(NamedTuple):
+    """The components are rows, divided by their standard deviations."""
+
+    mean: Array
+    components: Array
+
+    def transform(self, x: Array) -> Array:
+        """A row has the same bits in any batch."""
+        return kernels.project(x - self.mean, self.components)
+
+
+def fit_pca(x: Array, dimensions: int) -> Pca:
+    """The rows' leading principal components, on the host. Directions that never vary are dropped."""
+    mean = x.mean(axis=0, dtype=np.float64).astype(np.float32)
+    centred = x - mean
     variances, directions = np.linalg.eigh(to_host(centred.T @ centred).astype(np.float64) / len(x))
     leading = np.flatnonzero(variances > _NULL_VARIANCE_SHARE * variances[-1])[::-1][:dimensions]
     if not len(leading):
         raise ValueError(f"all {len(x)} sampled keypoints look the same, so there is nothing to learn from")
-    components = (directions[:, leading] / np.sqrt(variances[leading])).astype(np.float32)
-    return centred @ namespace(x).asarray(components)
+    return Pca(to_host(mean), (directions[:, leading] / np.sqrt(variances[leading])).T.astype(np.float32, order="C"))
+
+
+def whiten_by_pca(x: Array, dimensions: int) -> Array:
+    """The rows' own leading principal components, each of unit variance."""
+    mean, components = map(namespace(x).asarray, fit_pca(x, dimensions))
+    return (x - mean) @ components.T

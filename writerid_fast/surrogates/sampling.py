@@ -1,60 +1,70 @@
 """Draws an equal random quota of keypoints from each training page."""
 
-import logging
 import math
 from contextlib import closing
 from typing import NamedTuple
 
 import numpy as np
 
+from ..checkpoint import UNSAVED, Stage
 from ..kernels.runtime.arrays import Array
 from ..kernels.runtime.devices import Device
+from ..page_checkpoints import report_skipped, resumed
 from ..pages import Page
 from ..pages.writing import PATCH_SIZE, find_writing
 from ..progress import Progress
-from ..recipes import Contours
+from ..recipes import RECIPES, Recipe
 from ..streaming import map_pages
-
-logger = logging.getLogger(__name__)
 
 SIFT_LENGTH = 128
 
 
 class Sample(NamedTuple):
-    """A patch and a SIFT descriptor for each drawn keypoint, on the device, and the pages that gave any."""
+    """A patch and a SIFT descriptor for each drawn keypoint, on the device, page after page.
+
+    `pages` are those that gave any, and `counts` how many each gave.
+    """
 
     patches: Array
     descriptors: Array
     pages: list[Page]
+    counts: list[int]
 
 
 def sample_pages(
-    pages: list[Page], total: int, seed: int, device: Device, progress: Progress, contours: Contours | None = None
+    pages: list[Page],
+    total: int,
+    seed: int,
+    device: Device,
+    progress: Progress,
+    recipe: Recipe = RECIPES["paper"],
+    stage: Stage = UNSAVED,
 ) -> Sample:
     """About `total` keypoints, or fewer where pages fall short of their quota. Unusable pages are named and skipped."""
     quota = math.ceil(total / len(pages))
 
-    def draw(page: Array) -> tuple[Array, Array]:
-        writing = find_writing(page, contours)
+    def draw(page: Array) -> dict[str, Array]:
+        writing = find_writing(page, recipe)
         rows = random_rows(np.arange(len(writing.points)), quota, seed, len(writing.points))
-        return writing.patches(rows), writing.sift(rows)
+        return {"patches": writing.patches(rows), "sift": writing.sift(rows)}
 
     patches = device.xp.empty((quota * len(pages), PATCH_SIZE, PATCH_SIZE), np.uint8)
     descriptors = device.xp.empty((len(patches), SIFT_LENGTH), np.float32)
-    usable, filled = [], 0
-    with closing(map_pages(draw, pages, device)) as outcomes:
+    usable, counts, filled = [], [], 0
+    with closing(resumed(lambda some: map_pages(draw, some, device), pages, stage)) as outcomes:
         for done, (page, outcome) in enumerate(zip(pages, outcomes, strict=True), start=1):
             if outcome.error is None:
-                rows = slice(filled, filled + len(outcome.value[0]))
-                patches[rows], descriptors[rows] = outcome.value
+                counts.append(len(outcome.value["patches"]))
+                rows = slice(filled, filled + counts[-1])
+                patches[rows], descriptors[rows] = (device.put(outcome.value[name]) for name in ("patches", "sift"))
                 if device.is_cuda:  # The page's stream reuses its memory as soon as the outcome is dropped.
                     device.xp.cuda.get_current_stream().synchronize()
                 usable.append(page)
                 filled = rows.stop
             else:
-                logger.warning("Skipped %s", outcome.error, extra={"page_error": outcome.error})
+                report_skipped(outcome.error)
             progress("Sampling patches", done, len(pages))
-    return Sample(patches[:filled], descriptors[:filled], usable)
+    return Sample(patches[:filled], descriptors[:filled], usable, counts)
 
 
 def random_rows(array: Array, count: int, *seeds: int) -> Array:

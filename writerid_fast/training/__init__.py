@@ -1,0 +1,1 @@
+"""The stages of `train`, each a function of arrays, so that several recipes can share one."""

@@ -1,0 +1,104 @@
+"""Fits what follows the encoder, on the training pages' vectors: the whitening and the exemplar SVMs."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ..checkpoint import UNSAVED, Stage
+from ..encoding.exemplars import DEFAULT_C
+from ..encoding.soft_whitening import SoftWhitening, fit_soft_whitening
+from ..encoding.steps import Projection
+from ..kernels.runtime.arrays import to_host
+from ..kernels.runtime.devices import Device
+from ..model import WHITENINGS, Model
+from ..model_file import MOST_NEGATIVES
+from ..recipes import Recipe
+from ..surrogates import random_rows
+
+logger = logging.getLogger(__name__)
+
+
+def fit_model(
+    weights: dict[str, np.ndarray],
+    codebooks: np.ndarray,
+    scans: np.ndarray,
+    recipe: Recipe,
+    seed: int,
+    device: Device,
+    writers: Sequence[str | None] | None = None,
+    stage: Stage = UNSAVED,
+) -> Model:
+    """`scans` are the pages' encoded vectors and then their rescans', (1 + rescans, pages, width), NaN where missing.
+
+    `writers`, one a page, serve only to choose the exemplar SVMs' C.
+    """
+    missing = np.flatnonzero(np.isnan(scans[..., 0])).tolist()
+    stage = stage.then("whitening", recipe.settings("whitening", "n_components", "epsilon", "damping"), missing)
+    fitted = stage.once(lambda: dict(zip(("mean", "components"), fit_whitening(scans, recipe, device), strict=True)))
+    negatives = None
+    if recipe.exemplar_svm:
+        if recipe.svm_c is None:
+            stage = stage.then("value of C", writers)
+            chosen = stage.once(lambda: {"c": np.float64(validated_c(scans, recipe, seed, device, writers))})
+            recipe = replace(recipe, svm_c=float(chosen["c"]))
+        whitening = _ready(recipe, device, fitted["mean"], fitted["components"])
+        negatives = whitening.transform(device.put(random_rows(_encoded(scans[0]), MOST_NEGATIVES, seed)))
+    return Model(recipe, weights, codebooks, fitted["mean"], fitted["components"], device, negatives=negatives)
+
+
+def fit_whitening(scans: np.ndarray, recipe: Recipe, device: Device) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and the components."""
+    return _FITS[recipe.whitening](scans, recipe, device)
+
+
+def validated_c(
+    scans: np.ndarray, recipe: Recipe, seed: int, device: Device, writers: Sequence[str | None] | None
+) -> float:
+    """The C that ranks best in two folds of writers, or the default if the labels cannot tell."""
+    from ..encoding.choose_c import choose_c
+
+    if writers is None:
+        return DEFAULT_C
+    rows = np.flatnonzero(~np.isnan(scans[0, :, 0]))
+    vectors, writers = device.put(scans[0, rows]), [writers[row] for row in rows]
+
+    def refit(fold: np.ndarray) -> Projection | SoftWhitening:
+        return _ready(recipe, device, *fit_whitening(to_host(fold)[None], recipe, device))
+
+    try:
+        chosen = choose_c(vectors, writers, seed, refit)
+    except ValueError as problem:  # Hours of training may lie behind this step.
+        logger.warning("The exemplar SVMs take the default C of %g: %s", DEFAULT_C, problem)
+        return DEFAULT_C
+    logger.info("Validation chose a C of %g for the exemplar SVMs", chosen)
+    return chosen
+
+
+def _ready(recipe: Recipe, device: Device, mean: np.ndarray, components: np.ndarray) -> Projection | SoftWhitening:
+    return WHITENINGS[recipe.whitening](device.put(mean), device.put(components.astype(np.float32, copy=False)))
+
+
+def _fit_projection(scans: np.ndarray, recipe: Recipe, device: Device) -> tuple[np.ndarray, np.ndarray]:
+    from ..encoding import Whitening
+
+    whitening = Whitening(recipe.n_components, recipe.epsilon, device=str(device)).fit(_encoded(scans[0]))
+    return whitening.mean_, whitening.components_
+
+
+def _fit_shrinking(scans: np.ndarray, recipe: Recipe, device: Device) -> tuple[np.ndarray, np.ndarray]:
+    changes = _encoded((scans[1:] - scans[0]).reshape(-1, scans.shape[2])) * recipe.damping**0.5
+    whitening = fit_soft_whitening(_encoded(scans[0]), recipe.epsilon, recipe.n_components, changes=changes)
+    return whitening.mean, whitening.components.astype(np.float16)  # which halves the file, and changes no ranking
+
+
+def _fit_nothing(scans: np.ndarray, recipe: Recipe, device: Device) -> tuple[np.ndarray, np.ndarray]:
+    return np.zeros(scans.shape[2], np.float32), np.empty((0, scans.shape[2]), np.float32)
+
+
+_FITS = {"project": _fit_projection, "shrink": _fit_shrinking, "none": _fit_nothing}
+
+
+def _encoded(rows: np.ndarray) -> np.ndarray:
+    return rows[~np.isnan(rows[:, 0])]
