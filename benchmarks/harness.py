@@ -116,10 +116,11 @@ def finished(call: Callable[[], Any], device: str) -> Callable[[], Any]:
     return call_and_wait
 
 
-def repeat(call: Callable[[], Any], device: str) -> tuple[list[float], Any]:
-    """The seconds that each run took, and the last result."""
+def repeat(call: Callable[[], Any], seconds: float) -> tuple[list[float], Any]:
+    """Runs until `seconds` have passed, and at least once. Returns each run's time, and the last result."""
     times: list[float] = []
-    while sum(times) < SECONDS_OF_REPEATS[device]:
+    end = time.perf_counter() + seconds
+    while not times or time.perf_counter() < end:
         result = None  # or two results would count towards the peak memory
         start = time.perf_counter()
         result = call()
@@ -132,5 +133,5 @@ def measure(case: Case, contender: Contender, inputs: Any, device: str) -> Measu
     if contender.warm_up:
         call()
     with PeakMemory(device) as memory:
-        times, result = repeat(call, device)
+        times, result = repeat(call, SECONDS_OF_REPEATS[device])
     return Measurement(min(times), len(times), memory.bytes, case.agreement(inputs, result))

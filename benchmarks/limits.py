@@ -9,7 +9,7 @@ import numpy as np
 
 from writerid_fast.kernels.runtime import threads
 
-from .harness import Case, finished, gaussian, repeat, tensor
+from .harness import SECONDS_OF_REPEATS, Case, finished, gaussian, repeat, tensor
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Limits:
 def _rate(amount: float, call: Callable[[], Any], device: str) -> float:
     call = finished(call, device)
     call()
-    return amount / min(repeat(call, device)[0])
+    return amount / min(repeat(call, SECONDS_OF_REPEATS[device])[0])
 
 
 def _product_rate(matrix: Any, device: str) -> float:

@@ -8,13 +8,19 @@ from .limits import Limits
 HEADER = ["Case", "Contender", "Time", "Ours is", "Target", "Agreement", "Peak memory", "Of the limit"]
 
 
-def _figure(value: float) -> str:
+def figure(value: float) -> str:
     return f"{value:,.0f}" if value >= 100 else f"{value:#.3g}".rstrip(".")
 
 
+def duration(seconds: float) -> str:
+    if seconds < 1e-3:
+        return f"{figure(seconds * 1e6)} µs"
+    return f"{figure(seconds)} s" if seconds >= 1 else f"{figure(seconds * 1e3)} ms"
+
+
 def _time(case: Case, seconds: float) -> str:
-    time = f"{_figure(seconds)} s" if seconds >= 1 else f"{_figure(seconds * 1e3)} ms"
-    return f"{time} ({_figure(case.items[0] / seconds)} {case.items[1]}/s)" if case.items else time
+    time = duration(seconds)
+    return f"{time} ({figure(case.items[0] / seconds)} {case.items[1]}/s)" if case.items else time
 
 
 def _target(target: float | None, ratio: float | None) -> str:
@@ -34,7 +40,7 @@ def rows(name: str, case: Case, results: list[tuple[Contender, Measurement]], li
             "" if position else f"{name}: {case.shape}",
             f"reference: {contender.name}" if contender is case.reference else contender.name,
             _time(case, seconds) if seconds else "",
-            f"{_figure(ratio)}x" if ratio else "",
+            f"{figure(ratio)}x" if ratio else "",
             _target(contender.target, ratio),
             result.agreement,
             "" if result.peak_bytes is None else f"{result.peak_bytes / 1e6:,.0f} MB",

@@ -29,18 +29,34 @@ def fused(page: Any) -> Any:
     return kernels.zoom_patches(page, kernels.contour_points(page, CONTOURS.count), steps)
 
 
-def resize_and_index(page: Any) -> Any:
+def spacing_in_arrays(page: Any) -> float:
     xp, ink = namespace(page), page == 0
     starts = xp.flatnonzero(ink[:, 1:] & ~ink[:, :-1])
     gaps = xp.diff(starts)[xp.diff(starts // (page.shape[1] - 1)) == 0]
     gaps = gaps[gaps > 3]
-    spacing = float(xp.exp(xp.log(gaps[gaps < 3 * xp.median(gaps)]).mean()))
+    return float(xp.exp(xp.log(gaps[gaps < 3 * xp.median(gaps)]).mean()))
+
+
+def contour_in_arrays(page: Any, count: int) -> Any:
+    xp, ink = namespace(page), page == 0
     contour = ink[1:-1, 1:-1] & ~(ink[:-2, 1:-1] & ink[2:, 1:-1] & ink[1:-1, :-2] & ink[1:-1, 2:])
     pixels = xp.flatnonzero(contour)
-    y, x = xp.divmod(pixels[xp.arange(CONTOURS.count) * len(pixels) // CONTOURS.count], contour.shape[1])
-    points = xp.stack([x, y], axis=1) + 1
-    scales = enumerate(ZOOMS * CONTOURS.spacing / spacing)
-    return xp.concatenate([index_windows(resize(page, by), points[i :: len(ZOOMS)] * by, 32) for i, by in scales])
+    count = min(count, len(pixels))
+    y, x = xp.divmod(pixels[xp.arange(count) * len(pixels) // count], contour.shape[1])
+    return xp.stack([x, y], axis=1) + 1
+
+
+def zoom_in_arrays(page: Any, points: Any, steps: np.ndarray) -> Any:
+    xp = namespace(page)
+    patches = xp.empty((len(points), 32, 32), np.uint8)
+    for i, scale in enumerate(1 / steps):
+        patches[i :: len(steps)] = index_windows(resize(page, scale), points[i :: len(steps)] * scale, 32)
+    return patches
+
+
+def resize_and_index(page: Any, contours: Contours = CONTOURS) -> Any:
+    steps = spacing_in_arrays(page) / contours.spacing / np.array(contours.zooms)
+    return zoom_in_arrays(page, contour_in_arrays(page, contours.count), steps)
 
 
 def resize(page: Any, scale: float) -> Any:

@@ -1,0 +1,1 @@
+"""Every public function, estimator and command, timed beside what a user would call instead."""

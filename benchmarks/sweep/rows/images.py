@@ -1,0 +1,181 @@
+"""The kernels that take a page, and reading one."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import writerid_fast as wf
+from writerid_fast import kernels
+from writerid_fast.kernels.runtime.arrays import namespace, to_host
+
+from ...cases import crop, sampler
+from ...harness import Prepare, put
+from .. import pages
+from ..checks import Check, Verdict, close, same_entries
+from ..row import ARRAYS, Row, cold, on_one_thread
+
+POINTS = {"tiny": 100, "usual": 4_000, "tenfold": 40_000}
+STEPS = 1 / sampler.ZOOMS
+
+
+def from_case(name: str, inputs: Any, device: str) -> Callable[[], Any]:
+    """The contender `module.function` of a case that would load OpenCV if imported here."""
+    module, _, function = name.partition(".")
+    return getattr(import_module(f"benchmarks.cases.{module}"), function)(inputs, device)
+
+
+def calling(function: Callable[..., Any], inputs: tuple[Any, ...], device: str) -> Callable[[], Any]:
+    return partial(function, *inputs)
+
+
+def binary(size: str, device: str = "cpu") -> Any:
+    return put(np.where(pages.page(size) < 150, 0, 255).astype(np.uint8), device)
+
+
+def with_points(size: str, device: str, last: Any) -> tuple[Any, ...]:
+    page = binary(size)
+    return put(page, device), put(sampler.contour_in_arrays(page, POINTS[size]).astype(np.float32), device), last
+
+
+def with_keypoints(size: str, device: str) -> tuple[Any, Any]:
+    page = binary(size, device)
+    return page, kernels.keypoints(page)[::4].copy()
+
+
+def patches(size: str, device: str) -> tuple[Any]:
+    return (crop.index_windows(*with_points(size, device, 32)),)
+
+
+def opencv_places(page: np.ndarray, device: str) -> Callable[[], Any]:
+    import cv2
+
+    return lambda: cv2.KeyPoint.convert(cv2.SIFT.create().detect(page))
+
+
+def keypoints(page: np.ndarray, device: str) -> Callable[[], Any]:
+    return partial(kernels.keypoints, put(page, device))
+
+
+def among_opencvs(inputs: Any, ours: Any, theirs: np.ndarray) -> Verdict:
+    from ...cases.keypoints import LEAST_AGREEMENT, share_within_a_pixel
+
+    share = share_within_a_pixel(to_host(ours)[:, :2], np.asarray(theirs))
+    return Verdict(share >= LEAST_AGREEMENT, f"{share:.1%} of ours are its")
+
+
+def opencv_descriptors(inputs: tuple[Any, Any], device: str) -> Callable[[], Any]:
+    import cv2
+
+    page, points = map(to_host, inputs)
+    given = [
+        cv2.KeyPoint(x, y, 3.2 * 2 ** (octave + level / 3), 0, octave=int(octave) & 255 | round(level) << 8)
+        for x, y, octave, level in points.tolist()
+    ]
+    return lambda: cv2.SIFT.create().compute(page, given)[1] / 512
+
+
+def same_spacing(inputs: Any, ours: Any, theirs: float) -> Verdict:
+    return close(inputs, np.array([ours[0]]), np.array([theirs]), tolerance=0.02)
+
+
+def same_spread(inputs: Any, ours: Any, theirs: Any) -> Verdict:
+    """The two walk the contour in different orders."""
+    first, second = (np.append(to_host(p).mean(axis=0), to_host(p).std(axis=0))[None] for p in (ours, theirs))
+    agrees, words = close(inputs, first, second, tolerance=0.05)
+    return Verdict(agrees, f"mean and spread {words}")
+
+
+def standardize_in_arrays(patches: Any) -> Any:
+    xp, x = namespace(patches), patches.astype(np.float32)
+    x -= x.mean(axis=(1, 2), keepdims=True)
+    x *= 32 / xp.sqrt((x * x).mean(axis=(1, 2), keepdims=True)).clip(1, None)
+    return xp.rint(x + 160).clip(0, 255).astype(np.uint8)
+
+
+def zernike_by_product(inputs: tuple[Any], device: str) -> Callable[[], Any]:
+    """The moments are linear in the ink, so patches of one inked pixel give the basis."""
+    (given,), disc = inputs, np.s_[:, 8:25, 8:25]
+    pixels = np.full((17 * 17, 32, 32), 255, np.uint8)
+    pixels[disc] -= 255 * np.eye(17 * 17, dtype=np.uint8).reshape(-1, 17, 17)
+    basis = kernels.zernike_moments(put(pixels, device)) / 255
+    return lambda: (255 - given[disc]).reshape(len(given), -1).astype(np.float32) @ basis
+
+
+def read(path: Path, device: str) -> Callable[[], Any]:
+    return lambda: next(wf.read_pages(path))
+
+
+def read_in_opencv(path: Path, device: str) -> Callable[[], Any]:
+    import cv2
+
+    return partial(cv2.imread, str(path), cv2.IMREAD_GRAYSCALE)
+
+
+def read_in_pillow(path: Path, device: str) -> Callable[[], Any]:
+    from PIL import Image
+
+    return lambda: np.asarray(Image.open(path).convert("L"))
+
+
+def door_rows(
+    door: str, inputs: Callable[[str], Any], ours: Prepare, peers: dict[str, Prepare], check: Check, device: str
+) -> Iterator[Row]:
+    counted = door.endswith(("patches", "moments", "points")) and not door.endswith("keypoints")
+    sized = {
+        size: Row(
+            door, size, pages.words(size) + f", {count:,} points" * counted, partial(inputs, size), ours, peers, check
+        )
+        for size, count in POINTS.items()
+    }
+    yield from sized.values()
+    if device == "cpu":
+        yield from (on_one_thread(sized["usual"]), cold(sized["tiny"]))
+
+
+def rows(device: str) -> Iterator[Row]:
+    sized, arrays, opencv = (
+        partial(door_rows, device=device),
+        ARRAYS[device],
+        "OpenCV" + " on the CPU" * (device != "cpu"),
+    )
+
+    def beside(function: Any, inputs: Any, peer: Callable[..., Any], check: Check, name: str = arrays) -> Iterator[Row]:
+        peers: dict[str, Prepare] = {name: partial(calling, peer)}
+        return sized(f"kernels.{function.__name__}", inputs, partial(calling, function), peers, check)
+
+    peers: dict[str, Prepare] = {opencv: partial(from_case, "binarize.opencv")}
+    yield from sized("kernels.binarize", pages.page, partial(from_case, "binarize.ours"), peers, same_entries)
+    yield from sized("kernels.keypoints", binary, keypoints, {opencv: opencv_places}, among_opencvs)
+    ours, alike = partial(calling, kernels.sift_descriptors), partial(close, tolerance=0.05)
+    found = partial(with_keypoints, device=device)
+    yield from sized("kernels.sift_descriptors", found, ours, {opencv: opencv_descriptors}, alike)
+    yield from beside(
+        kernels.crop_patches, partial(with_points, device=device, last=32), crop.index_windows, same_entries
+    )
+    yield from beside(
+        kernels.stroke_spacing, lambda size: (binary(size, device),), sampler.spacing_in_arrays, same_spacing
+    )
+    yield from beside(
+        kernels.contour_points,
+        lambda size: (binary(size, device), POINTS[size]),
+        sampler.contour_in_arrays,
+        same_spread,
+    )
+    zoomed, shifted = partial(with_points, device=device, last=STEPS), partial(close, tolerance=0.2)
+    yield from beside(kernels.zoom_patches, zoomed, sampler.zoom_in_arrays, shifted, f"resizing, then {arrays}")
+    cut = partial(patches, device=device)
+    yield from beside(kernels.standardize_patches, cut, standardize_in_arrays, same_entries)
+    moments = sized(
+        "kernels.zernike_moments", cut, partial(calling, kernels.zernike_moments), {arrays: zernike_by_product}, close
+    )
+    yield from (row for row in moments if row.variant != "cold")  # the peer's basis comes from our kernel
+    if device == "cpu":
+        readers: dict[str, Prepare] = {"OpenCV": read_in_opencv, "Pillow": read_in_pillow}
+        yield from sized("read_pages", lambda size: pages.files(size, 1)[0], read, readers, close)
+        for suffix in (".png", ".tif"):
+            file = partial(lambda suffix: pages.files("usual", 1, suffix)[0], suffix)
+            yield Row("read_pages", suffix, pages.words("usual"), file, read, readers, same_entries)

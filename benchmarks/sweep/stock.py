@@ -1,0 +1,94 @@
+"""The bundled model's pipeline from stock parts: OpenCV, NumPy and torch in its faster layout."""
+
+from collections.abc import Callable
+from functools import cache, partial
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import writerid_fast as wf
+from writerid_fast.kernels.runtime.arrays import to_host
+
+from ..cases import embed, sampler
+from ..harness import tensor
+from .checks import Verdict
+
+
+class Parts(NamedTuple):
+    """A model as plain arrays, which a new process can take without loading our kernels."""
+
+    recipe: Any
+    weights: dict[str, np.ndarray]
+    codebooks: np.ndarray
+    mean: np.ndarray
+    components: np.ndarray
+
+
+@cache
+def bundled_parts() -> Parts:
+    model = wf.load_model(device="cpu")
+    return Parts(model.recipe, model.network_weights, model.codebooks, model.mean, model.components)
+
+
+def network(parts: Parts) -> Any:
+    import torch
+
+    module = wf.ResNet(parts.recipe.depth).eval().requires_grad_(False)
+    module.load_state_dict({name: torch.tensor(array) for name, array in parts.weights.items()})
+    return module
+
+
+def embedder(parts: Parts, device: str) -> Callable[[Any], Any]:
+    import torch
+
+    dtype = torch.float16 if device == "cuda" else torch.float32
+    module = network(parts).to(device, dtype, memory_format=torch.channels_last)
+
+    def descriptors(patches: Any) -> Any:
+        batches = torch.as_tensor(patches, device=device).split(embed.TORCH_BATCH[device])
+        return torch.cat([module(batch[:, None].to(dtype) / 255) for batch in batches]).float()
+
+    return descriptors
+
+
+def aggregator(parts: Parts, device: str) -> Callable[[Any, Any], Any]:
+    import torch
+
+    from ..cases.vlad import assign_in_torch, sum_residuals
+
+    codebooks, mean, components = (torch.tensor(array, device=device) for array in parts[2:])
+    unit = partial(torch.nn.functional.normalize, dim=-1)
+
+    def vectors(descriptors: Any, offsets: Any) -> Any:
+        x = descriptors if torch.is_tensor(descriptors) else tensor(descriptors, device)
+        pages = (x[start:stop] for start, stop in pairwise(offsets))
+        sums = torch.cat([sum_residuals(p, assign_in_torch(p, codebooks).contiguous(), codebooks, 1) for p in pages])
+        centred = unit(sums.abs().pow_(parts.recipe.power).copysign_(sums)).flatten(1) - mean
+        return unit(centred - centred @ components.T @ components)
+
+    return vectors
+
+
+def cutter(parts: Parts) -> Callable[[np.ndarray], np.ndarray]:
+    return partial(sampler.resize_and_index, contours=parts.recipe.contours)
+
+
+def encoder(parts: Parts, device: str) -> Callable[[list[Path]], np.ndarray]:
+    from ..reference import each_page
+
+    descriptors, vectors = embedder(parts, device), aggregator(parts, device)
+
+    def encode(paths: list[Path]) -> np.ndarray:
+        cut = each_page(cutter(parts), paths)
+        return np.concatenate([to_host(vectors(descriptors(patches), [0, len(patches)])) for patches in cut])
+
+    return encode
+
+
+def same_pages(inputs: Any, ours: np.ndarray, theirs: np.ndarray) -> Verdict:
+    """The two pipelines pick different contour points, so their vectors are alike and not equal."""
+    cosines = ours @ theirs.T
+    is_own_nearest = bool((cosines.argmax(axis=1) == np.arange(len(ours))).all())
+    return Verdict(is_own_nearest and bool(cosines.diagonal().min() > 0.6), f"cosine {cosines.diagonal().min():.2f}")
