@@ -13,12 +13,11 @@ WARP = 32
 OPTIONS = ("--std=c++17",)
 KERNEL = re.compile(r"(template\s*<[^>]*>\s*)?__global__\s+void\s+(?:__launch_bounds__\(.*?\)\s+)?(\w+)\s*\(")
 _NULL = np.uint64(0)
-_HEADER = Path(__file__).with_name("ptx.cuh")
 
 
 def source_text(source: Path) -> str:
-    """The file with `ptx.cuh` pasted in, so that CuPy's disk cache sees edits to either."""
-    return source.read_text().replace('#include "../runtime/ptx.cuh"', _HEADER.read_text())
+    """The file with its local headers pasted in, so that CuPy's disk cache sees edits to any of them."""
+    return re.sub(r'#include "(.+)"', lambda header: source_text(source.parent / header[1]), source.read_text())
 
 
 @cache
@@ -29,7 +28,7 @@ def _module(source: Path, names: tuple[str, ...]) -> Any:
 @cache
 def _function(source: Path, name: str, device: int) -> Any:
     """Any compilation of a file builds all its kernels that are no templates, so those share one."""
-    plain = tuple(kernel for template, kernel in KERNEL.findall(source.read_text()) if not template)
+    plain = tuple(kernel for template, kernel in KERNEL.findall(source_text(source)) if not template)
     return _module(source, plain if name in plain else (name,)).get_function(name)
 
 
@@ -50,6 +49,10 @@ def _current_device() -> int:
 
 def multiprocessors() -> int:
     return _attributes(_current_device())["MultiProcessorCount"]
+
+
+def most_shared_bytes() -> int:
+    return _attributes(_current_device())["MaxSharedMemoryPerBlockOptin"]
 
 
 def has_tensor_cores() -> bool:

@@ -7,6 +7,8 @@ import subprocess
 from functools import cache
 from pathlib import Path
 
+from writerid_fast.kernels.runtime.cuda import source_text
+
 HEADERS = Path(__file__).parent
 LIBRARIES = HEADERS.parents[1] / "build" / "shim"
 COMMAND = [
@@ -25,7 +27,7 @@ def _toolchain():
 
 
 def build(source, name):
-    text = source.read_text().replace('#include "../runtime/ptx.cuh"', "")
+    text = source_text(source)  # ptx_twins.h takes the place of ptx.cuh by defining its guard
     unit = f'#include "ptx_twins.h"\n#line 1 "{source.name}"\n{text}\nSHIM_EXPORT({name})\n'
     digest = hashlib.sha256("\0".join([unit, *_toolchain()]).encode()).hexdigest()[:20]
     library = LIBRARIES / f"{source.stem}-{digest}.so"
