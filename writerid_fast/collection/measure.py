@@ -1,6 +1,7 @@
 """What a collection keeps of a page: its vector, how much writing that rests on, and a sketch to know copies by."""
 
 from collections.abc import Generator
+from contextlib import closing
 from typing import NamedTuple
 
 import cv2
@@ -10,7 +11,7 @@ from .. import kernels
 from ..kernels.runtime.arrays import Array, to_host
 from ..model import Model
 from ..pages import PageInputs
-from ..streaming import Outcome, map_pages
+from ..streaming import Outcome
 
 SKETCH_SIDE = 32
 _SAMPLED_SIDE = 256
@@ -28,12 +29,10 @@ class Measures(NamedTuple):
 
 def measure_pages(model: Model, pages: PageInputs) -> Generator[Outcome, None, None]:
     """Each outcome's value is the page's `Measures`."""
-
-    def measure(page: Array) -> Measures:
-        vector, binary = model.encode_loaded(page), kernels.binarize(page)
-        return Measures(vector, count_strokes(binary), sketch(binary))
-
-    return map_pages(measure, pages, model.device, model.threads)
+    outcomes = model.outcomes(pages, also=lambda binary: (count_strokes(binary), sketch(binary)))
+    with closing(outcomes):
+        for page in outcomes:
+            yield page if page.error else page._replace(value=Measures(page.value[0], *page.value[1]))
 
 
 def count_strokes(binary: Array) -> float:
