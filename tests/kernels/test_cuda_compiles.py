@@ -53,6 +53,8 @@ def sweep_shapes():
         kernels.crop_patches(np.zeros((1, 1), dtype), zeros(1, 2))
     for dtype in (np.float32, np.float64):
         scaled_rows(np.zeros((1, 1), dtype), np.arange(1), np.zeros(1), 1.0)
+    for squares in (False, True):
+        kernels.mixture_statistics(zeros(1, 1), [0, 1], np.ones((1, 3)), squares)
     kernels.binarize(np.zeros((1, 1), np.uint8))
     kernels.keypoints(np.zeros((64, 64), np.uint8))
 
