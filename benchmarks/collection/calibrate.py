@@ -15,7 +15,7 @@ from writerid_fast.collection.queries import Queries, resolve
 from writerid_fast.progress import silent
 
 from .scores import rand_index
-from .trials import PageSet, open_set, store, writer_of
+from .trials import PageSet, add, open_set, store, writer_of
 
 # Writers drawn, and how often. Small collections give few answers each, so they are drawn more often.
 SIZES = {3: 12, 6: 8, 15: 4, 40: 2, None: 2}
@@ -54,8 +54,7 @@ def calibrate(collection: Collection, sets: dict[str, PageSet], random: np.rando
 def _with_strangers(collection: Collection, stored: PageSet, asked: PageSet) -> list[str]:
     """Add one page of each asked writer, so that some stored pages have no other of their hand."""
     added = asked[np.unique(asked.writers, return_index=True)[1]]
-    collection.add_vectors(added.names.tolist(), added.vectors, added.strokes.tolist())
-    collection.set_labels(dict(zip(added.names.tolist(), added.writers.tolist(), strict=True)))
+    add(collection, added)
     return added.names.tolist()
 
 

@@ -61,9 +61,9 @@ def identify_figures(collection: Collection, sets: dict[str, PageSet], random: n
         for _ in range(DRAWS):
             stored, asked = open_set(sets[name].half(1), random)
             store(collection, stored)
-            answers.append(_answers(collection, stored, asked))
+            answers.append(open_set_answers(collection, stored, asked))
             if name == "test":
-                parts.append(_answers(collection, stored, sets["test-parts"].like(asked).encoded))
+                parts.append(open_set_answers(collection, stored, sets["test-parts"].like(asked).encoded))
         is_known, is_right, confidence, _ = np.concatenate(answers, axis=1)
         yield share(f'identify, {name}: "none of these" for unknown hands', is_right[is_known == 0], 90)
         yield share(f"identify, {name}: known hands named rightly", is_right[is_known == 1], 85)
@@ -134,7 +134,7 @@ def _hits(results: list[SearchResult], asked: PageSet) -> list[bool]:
     return hits + [False] * (len(asked) - len(hits))
 
 
-def _answers(collection: Collection, stored: PageSet, asked: PageSet) -> np.ndarray:
+def open_set_answers(collection: Collection, stored: PageSet, asked: PageSet) -> np.ndarray:
     """Four rows: whether each query's writer is stored, whether the answer is right, its confidence, the strokes."""
     answers = {answer.query: answer for answer in collection.identify(asked.encoded.queries)}
     columns = []

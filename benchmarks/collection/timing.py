@@ -22,9 +22,13 @@ def search_seconds(collection: Collection, sets: dict[str, PageSet], query: Path
     names = np.array([*one.names, *(f"{name}.rescanned" for name in other.names)])
     pages = PageSet(names, np.concatenate([one.vectors, other.vectors]), np.append(one.strokes, other.strokes))
     store(collection, pages[np.arange(PAGES)])
+    return shell_seconds(collection, query, 1 + RUNS)
+
+
+def shell_seconds(collection: Collection, query: Path, runs: int) -> list[float]:
     command: list[str | Path] = [Path(sys.executable).with_name("writerid-fast"), "search", collection.path, query]
     seconds = []
-    for _ in range(1 + RUNS):
+    for _ in range(runs):
         started = time.perf_counter()
         subprocess.run([*command, "--device", "cpu", "--threads", "2"], check=True, stdout=subprocess.DEVNULL)
         seconds.append(time.perf_counter() - started)

@@ -80,8 +80,11 @@ def load_set(name: str, pages: Path, model: Model, saved: Path) -> PageSet:
 
 def store(collection: Collection, pages: PageSet) -> None:
     """Make these the collection's only pages."""
-    pages = pages.encoded
     collection.remove([page.name for page in collection.pages])
+    add(collection, pages.encoded)
+
+
+def add(collection: Collection, pages: PageSet) -> None:
     collection.add_vectors(pages.names.tolist(), pages.vectors, pages.strokes.tolist())
     collection.set_labels(dict(zip(pages.names.tolist(), pages.writers.tolist(), strict=True)))
 

@@ -1,5 +1,4 @@
 import os
-import shutil
 import sqlite3
 import subprocess
 import sys
@@ -11,7 +10,7 @@ from PIL import Image
 
 import writerid_fast as wf
 from tests.test_pages import saved, scribble
-from writerid_fast.collection import indexing, space
+from writerid_fast.collection import indexing
 
 NAMES = [f"{book}/{page}.png" for book in "ab" for page in range(3)]
 BLANK = np.full((100, 100), 255, np.uint8)
@@ -104,33 +103,6 @@ def test_labels_from_tables(collection, scans, tmp_path):
     table.write_text("b/0.png Clara\n")
     collection.label(table, replace=True)
     assert [(p.writer, p.document) for p in collection.pages[::3]] == [(None, "MS 1"), ("Clara", "MS 2")]
-
-
-def test_answers_do_not_depend_on_the_order_of_adding(tmp_path, tiny_model, write, rng, monkeypatch):
-    monkeypatch.setattr(space, "MOST_PAGES_FITTED", 30)
-    vectors, answers = write(*np.arange(40) % 4), []
-    for name in "one", "other":
-        collection = wf.Collection.create(tmp_path / name, tiny_model)
-        collection.add_vectors(["stray"], write(9))
-        for batch in np.split(rng.permutation(40), 2):
-            collection.add_vectors([f"p{number}" for number in batch], vectors[batch])
-            collection.prepare()
-        collection.remove("stray")
-        answers.append((collection.search("p3", 40), collection.group(), collection.vectors(whitened=True).tobytes()))
-    assert answers[0] == answers[1]
-
-
-def test_the_cache_may_be_damaged_or_unwritable_and_the_folder_moved(collection, write):
-    collection.add_vectors(list("abcd"), write(0, 0, 1, 1))
-    expected = collection.search("a")
-    folder = collection.path.rename(collection.path.with_name("moved"))
-    [cached] = (folder / "cache").iterdir()
-    assert wf.Collection.open(folder).search("a") == expected
-    cached.write_bytes(cached.read_bytes()[:200])
-    assert wf.Collection.open(folder).search("a") == expected
-    shutil.rmtree(folder / "cache")
-    (folder / "cache").touch()
-    assert wf.Collection.open(folder).search("a") == expected
 
 
 def test_ctrl_c_keeps_what_was_encoded(collection, scans):

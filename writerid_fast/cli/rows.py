@@ -21,6 +21,7 @@ Cell = str | int | float | bool | None
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r\n]")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _UNLIMITED = 100_000
+_MOST_ROWS_LAID_OUT = 2000  # Rich takes about a millisecond a row.
 
 
 def check_one_format(as_json: bool, as_csv: bool) -> None:
@@ -47,6 +48,9 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[Cell]], title: st
     shown = [column for column in range(len(header)) if any(row[column] not in (None, "") for row in rows)]
     if not shown:
         return
+    if len(rows) > _MOST_ROWS_LAID_OUT:
+        _print_columns([[_plain_text(row[column]) for row in (header, *rows)] for column in shown])
+        return
     table = Table(*(Column(header[column], overflow="fold") for column in shown), box=box.SIMPLE_HEAD, show_edge=False)
     for column, cell in zip(table.columns, (rows[0][column] for column in shown), strict=True):
         column.justify = "right" if isinstance(cell, int | float) else "left"
@@ -59,9 +63,19 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[Cell]], title: st
         results.print(text, soft_wrap=True)
 
 
+def _print_columns(columns: list[list[str]]) -> None:
+    widths = [max(map(len, column)) for column in columns]
+    for row in zip(*columns, strict=True):
+        print(" " + "   ".join(map(str.ljust, row, widths)).rstrip())
+
+
 def _text(cell: Cell) -> Text:
+    return Text(_plain_text(cell))
+
+
+def _plain_text(cell: Cell) -> str:
     text = "" if cell is None else f"{cell:.3f}" if isinstance(cell, float) else str(cell)
-    return Text(_CONTROL.sub(lambda found: repr(found[0])[1:-1], text))
+    return _CONTROL.sub(lambda found: repr(found[0])[1:-1], text)
 
 
 def _plain(value: Any) -> Any:

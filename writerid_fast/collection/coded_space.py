@@ -1,8 +1,8 @@
 """A large collection's space: codes in memory pick a shortlist, whose vectors are read from the catalogue.
 
-The whitening is a symmetric matrix W, so a page x scores (W q) . (x - mean) / |W (x - mean)|. The numerator needs
-only the query whitened twice. The codes estimate it, the stored vectors give it exactly, and the costly denominator,
-which varies little, is worked out for the best few.
+The whitening is a symmetric matrix W, so a page x scores (W q) . (x - mean) / |W (x - mean)|. The denominator varies
+little, and the numerator needs only the query whitened twice, so the codes need not know the whitening. Three steps
+each keep fewer pages: an estimate from one bit an entry, one from two bits, and the exact score.
 """
 
 import logging
@@ -20,19 +20,19 @@ from .space import SAME_VECTOR_SCORE, best_first, fit_whitening, fitted_pages, w
 from .stored import Numbers, Stored, batches
 
 logger = logging.getLogger(__name__)
-READ, FINISHED = 4, 1.25  # Pages read, and pages scored in full, for each that is asked for.
+REFINED, READ = 64, 5  # Pages that reach the second and the third step, for each that is asked for.
 LEAST_ASKED, MOST_ABOVE = 16, 64
 WHITENING_FILE, NEIGHBOURS_FILE = "whitening", "neighbours"
-_MOST_HELD = 256
+_PAGES_A_TASK = 40
+_UNIT_TOLERANCE = 0.03
 
 
-class Whitened(NamedTuple):
-    """Unit vectors after whitening, in a form that costs half as much: their cosine is `kept . kept - lost . lost`."""
+class Parts(NamedTuple):
+    """Whitened pages for half the work: their products are `centred . centred - lost . lost`, and `lengths` their lengths."""
 
-    kept: np.ndarray
+    centred: np.ndarray
     lost: np.ndarray
-    length: np.ndarray
-    """Of the vector before it was scaled."""
+    lengths: np.ndarray
 
 
 class CodedSpace:
@@ -60,32 +60,36 @@ class CodedSpace:
     def scores(self, query: np.ndarray) -> "ShortlistScores":
         return ShortlistScores(self, query)
 
-    def whitened(self, vectors: np.ndarray) -> Whitened:
-        centred = vectors - self.whitening.mean
+    def parts(self, numbers: np.ndarray) -> Parts:
+        centred = scan.widened(self.stored.halves(numbers))
+        # Hashes are slow to check, but damage that would change a score changes the length.
+        if not (abs(np.einsum("ij,ij->i", centred, centred) - 1) < _UNIT_TOLERANCE).all():
+            centred = self.stored.vectors(numbers)
+        centred -= self.whitening.mean
         lost = kernels.project(centred, self.whitening.components) * self._loss_scales
-        length = np.sqrt(np.einsum("ij,ij->i", centred, centred) - np.einsum("ij,ij->i", lost, lost))
-        centred /= length[:, None]
-        return Whitened(centred, lost / length[:, None], length)
+        return Parts(
+            centred, lost, np.sqrt(np.einsum("ij,ij->i", centred, centred) - np.einsum("ij,ij->i", lost, lost))
+        )
 
 
 class ShortlistScores:
+    """Each step's results are kept by page number, and are NaN for the pages that have not reached it."""
+
     def __init__(self, space: CodedSpace, query: np.ndarray) -> None:
-        self._space, count, components = space, len(space.codes), space.whitening.components
+        self._space, components = space, space.whitening.components
         self._direction = query - np.einsum("i,ij->j", kernels.project(query[None], components)[0], components)
-        # Ties go to the first name, so that the shortlist does not rest on how NumPy partitions.
-        distances = scan.distances(codes.rotated(self._direction[None])[0], space.codes)
-        self._places = distances.astype(np.int64) * count + np.arange(count)
-        self._numerators, self.cosines = np.full((2, count), np.nan, np.float32)
-        self._held: dict[int, tuple[np.ndarray, np.ndarray]] = {}
+        turned = codes.rotated(self._direction[None])
+        self._rough = scan.distances(codes.planes(turned, 2)[:, 0], space.codes[:1])
+        self._planes = codes.planes(turned, 3)[:, 0]
+        self._refined, self.cosines = np.full((2, len(self._rough)), np.nan, np.float32)
 
     def nearest(self, among: np.ndarray, count: int) -> np.ndarray:
-        asked, numbers = max(min(count, len(among)), LEAST_ASKED), np.flatnonzero(among)
-        if len(numbers) > READ * asked:
-            numbers = numbers[np.argpartition(self._places[numbers], READ * asked)[: READ * asked]]
-        self._read(numbers[np.isnan(self._numerators[numbers])])
-        numbers = best_first(self._numerators, numbers)[: int(FINISHED * asked)]
-        for some in batches(numbers[np.isnan(self.cosines[numbers])]):
-            self._finish(some)
+        asked = max(min(count, len(among)), LEAST_ASKED)
+        numbers = _least(self._rough, np.flatnonzero(among), REFINED * asked)
+        new = numbers[np.isnan(self._refined[numbers])]
+        self._refined[new] = scan.distances(self._planes, self._space.codes, new)
+        numbers = _least(self._refined, numbers, READ * asked)
+        self._read(numbers[np.isnan(self.cosines[numbers])])
         return best_first(self.cosines, numbers)[:count]
 
     def above(self, least: float) -> np.ndarray:
@@ -96,26 +100,22 @@ class ShortlistScores:
         return numbers[self.cosines[numbers] >= least]
 
     def between(self, numbers: np.ndarray) -> np.ndarray:
-        held = self._held | self._finish(np.array([number for number in numbers if number not in self._held], int))
-        kept, lost = map(np.array, zip(*(held[number] for number in numbers), strict=True))
-        return kernels.project(kept, kept) - kernels.project(lost, lost)
+        centred, lost, lengths = self._space.parts(numbers)
+        return (kernels.project(centred, centred) - kernels.project(lost, lost)) / np.outer(lengths, lengths)
 
     def _read(self, numbers: np.ndarray) -> None:
-        offset = np.einsum("j,j", self._direction, self._space.whitening.mean)
-
         def read(start: int, stop: int) -> None:
-            for some in batches(numbers[start:stop]):
-                vectors = scan.widened(self._space.stored.halves(some))
-                self._numerators[some] = np.einsum("ij,j->i", vectors, self._direction) - offset
+            for first in range(start, stop, _PAGES_A_TASK):
+                some = numbers[first : min(first + _PAGES_A_TASK, stop)]
+                centred, _, lengths = self._space.parts(some)
+                self.cosines[some] = kernels.project(centred, self._direction[None])[:, 0] / lengths
 
-        threads.parallel_for(len(numbers), read, 128)
+        threads.parallel_for(len(numbers), read, _PAGES_A_TASK)
 
-    def _finish(self, numbers: np.ndarray) -> dict[int, tuple[np.ndarray, np.ndarray]]:
-        if not len(numbers):
-            return {}
-        kept, lost, length = self._space.whitened(self._space.stored.vectors(numbers))
-        self.cosines[numbers] = self._numerators[numbers] / length
-        finished = dict(zip(numbers.tolist(), zip(kept, lost, strict=True), strict=True))
-        if len(self._held) < _MOST_HELD:
-            self._held |= finished
-        return finished
+
+def _least(distances: np.ndarray, numbers: np.ndarray, count: int) -> np.ndarray:
+    """The `count` nearest pages, and any that tie with the last. So no name and no order decides."""
+    if len(numbers) <= count:
+        return numbers
+    theirs = distances[numbers]
+    return numbers[theirs <= np.partition(theirs, count - 1)[count - 1]]

@@ -1,4 +1,4 @@
-"""A vector's code: its signs after a fixed random rotation. The angle between two vectors shows in the bits that differ.
+"""A vector's code: two bits for each entry after a fixed random rotation. The angle shows in the bits that differ.
 
 Nothing is trained and the whitening plays no part, so a page's code never changes when other pages come or go.
 """
@@ -18,6 +18,8 @@ from .stored import Stored, batches
 
 LEAST_BITS = 12_800  # A narrower vector is repeated under other signs, so that its cosines come out as precisely.
 FILES = [f"codes-{part:02}" for part in range(64)]
+PLANES = 2
+_FIRST_STEPS = {2: 1.0, 3: 1.17}  # In standard deviations; these round a normal distribution best.
 _WORD = 64
 _MOST_READERS = 4  # Each holds a batch of vectors, and more would only wait for the disk.
 _VERSION = 1
@@ -38,10 +40,20 @@ def packed(values: np.ndarray) -> np.ndarray:
     return np.packbits(values > 0, axis=-1, bitorder="little")
 
 
+def planes(rows: np.ndarray, count: int) -> np.ndarray:
+    """`count` planes of bits for rotated rows. The first holds their signs, and each next weighs half as much."""
+    rest, step = rows.copy(), _FIRST_STEPS[count] * rows.std(axis=1, keepdims=True)
+    bits = [packed(rest)]
+    for plane in range(count - 1):
+        rest -= np.copysign(step / 2**plane, rest)
+        bits.append(packed(rest))
+    return np.stack(bits)
+
+
 def load_codes(stored: Stored, cache: Cache, progress: Progress) -> np.ndarray:
-    """A row for each page. Files are shared out by the vectors' hashes, and only those with a change are written."""
-    key, hashes = key_of(_VERSION, bits_for(stored.dimensions)), np.array(stored.hashes, "S32")
-    codes = np.empty((len(stored), bits_for(stored.dimensions) // 8), np.uint8)
+    """(planes, pages, bytes). Files are shared out by the vectors' hashes, and only those with a change are written."""
+    key, hashes = key_of(_VERSION, PLANES, bits_for(stored.dimensions)), np.array(stored.hashes, "S32")
+    codes = np.empty((PLANES, len(stored), bits_for(stored.dimensions) // 8), np.uint8)
     is_missing, stale = np.ones(len(stored), bool), {}
     parts = np.array([int(digest[-2:], 16) % len(FILES) for digest in stored.hashes])
     for part, name in enumerate(FILES):
@@ -51,18 +63,18 @@ def load_codes(stored: Stored, cache: Cache, progress: Progress) -> np.ndarray:
         held = wanted[:0] if found is None else found["hashes"].view("S32")
         if found is not None:
             known = members[np.isin(hashes[members], held)]
-            codes[known], is_missing[known] = found["codes"][np.searchsorted(held, hashes[known])], False
+            codes[:, known], is_missing[known] = found["codes"][:, np.searchsorted(held, hashes[known])], False
         if found is None or not np.array_equal(held, wanted):
             stale[name] = members[firsts]
     _encode(stored, np.flatnonzero(is_missing), codes, progress)
     for name, members in stale.items():
-        cache.save(name, key, {"hashes": hashes[members].view(np.uint8), "codes": codes[members]})
+        cache.save(name, key, {"hashes": hashes[members].view(np.uint8), "codes": codes.take(members, axis=1)})
     return codes
 
 
 def _encode(stored: Stored, missing: np.ndarray, codes: np.ndarray, progress: Progress) -> None:
     def encode(numbers: np.ndarray) -> int:
-        codes[numbers] = packed(rotated(stored.vectors(numbers)))
+        codes[:, numbers] = planes(rotated(stored.vectors(numbers)), PLANES)
         return len(numbers)
 
     for done in accumulate(ordered_map(encode, batches(missing), min(threads.count(), _MOST_READERS))):

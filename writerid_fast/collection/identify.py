@@ -13,6 +13,8 @@ from .state import NONE, State
 
 CANDIDATES = 5
 PAGES_A_WRITER = 3
+# The logits rise with the collection's size. Carried on to a large one, they would name a writer for any query.
+LARGEST_CALIBRATED = 250
 
 
 class Evidence(NamedTuple):
@@ -33,7 +35,8 @@ def identify(probe: Probe, state: State, other_documents: bool, calibration: Cal
     if not evidence.pages:
         problem = "no evidence: no labelled page is left to compare it with"
         return Identification(query=probe.name, problem=problem, image=probe.image, duplicates=duplicates)
-    weights = calibration.stored_page if probe.is_stored else calibration.new_page
+    # A large collection's whitening is fitted on few of its pages, so those score as new ones do.
+    weights = calibration.stored_page if probe.is_stored and not state.is_large else calibration.new_page
     logits = evidence.features @ weights
     if probe.strokes is not None:
         logits *= trust(np.array(probe.strokes), calibration.half_trust_strokes)
@@ -60,11 +63,11 @@ def writer_evidence(probe: Probe, state: State, other_documents: bool) -> Eviden
     writers = state.writers.of_pages
     nearest = _nearest_writers(scores, allowed & ~duplicates & (writers != NONE), writers)
     best = np.array([scores.cosines[numbers[0]] for numbers in nearest])
-    features = []
+    features, size = [], LARGEST_CALIBRATED if state.is_large else len(writers)
     for rank, numbers in enumerate(nearest[:CANDIDATES]):
         cosine_with_mean = scores.cosines[numbers].sum() / np.sqrt(scores.between(numbers).sum())
         best_rival = np.delete(best, rank).max(initial=0)
-        features.append([1, cosine_with_mean, best_rival, np.log(len(numbers)), np.log(len(writers))])
+        features.append([1, cosine_with_mean, best_rival, np.log(len(numbers)), np.log(size)])
     pages = [numbers[0] for numbers in nearest[:CANDIDATES]]
     return Evidence(pages, best[:CANDIDATES], np.array(features), scores.nearest(duplicates, int(duplicates.sum())))
 

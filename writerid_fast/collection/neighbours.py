@@ -24,7 +24,7 @@ class Neighbourhood:
     """Row i of `neighbours` holds the pages that are most like page i, filled up with i itself."""
 
     def __init__(self, space: CodedSpace, level: float, progress: Progress) -> None:
-        self.codes, self._progress = space.codes, progress
+        self.codes, self._progress = space.codes[0], progress
         key = key_of(_VERSION, CANDIDATES, NEIGHBOURS, whitening_settings(), space.stored.hashes)
         self._pages = space.cache.get(NEIGHBOURS_FILE, key, lambda: self._build(space))
         self.neighbours, self._scales = self._pages["neighbours"], scales_of(self._pages["best"], level)
@@ -43,9 +43,8 @@ class Neighbourhood:
         lost = np.empty((count, len(space.whitening.components)), np.float32)
         lengths, shifts = np.empty(count, np.float32), np.empty(count, np.float32)
         for numbers in batches(range(count)):
-            vectors = space.stored.vectors(numbers)
-            _, lost[numbers], lengths[numbers] = space.whitened(vectors)
-            shifts[numbers] = np.einsum("ij,j->i", vectors, mean) - np.einsum("j,j", mean, mean) / 2
+            centred, lost[numbers], lengths[numbers] = space.parts(numbers)
+            shifts[numbers] = np.einsum("ij,j->i", centred, mean) + np.einsum("j,j", mean, mean) / 2
             self._progress("Whitening vectors", int(numbers[-1]) + 1, count)
         self._pages = {"lost": lost, "lengths": lengths, "shifts": shifts}
         neighbours, best = self._search(np.arange(count), [range(count)], leave_out=False)
@@ -83,8 +82,8 @@ class Neighbourhood:
                 one, other = first[some], second[some]
                 differing = np.bitwise_count(words[one] ^ words[other]).sum(axis=1, dtype=np.uint32)
                 stored = np.cos(differing * (np.pi / (8 * self.codes.shape[1])))
-                centred = (stored - (shifts[one] + shifts[other])) / (lengths[one] * lengths[other])
-                cosines[some] = (stored + centred - np.einsum("ij,ij->i", lost[one], lost[other])) / 2
+                product = stored - (shifts[one] + shifts[other]) - np.einsum("ij,ij->i", lost[one], lost[other])
+                cosines[some] = (stored + product / (lengths[one] * lengths[other])) / 2
 
         threads.parallel_for(len(first), estimate, 16 * _PAIRS_AT_ONCE)
         return cosines

@@ -2,30 +2,37 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import product
 
 import faiss
 import numpy as np
 
 from ..kernels.runtime import threads
-from .codes import packed
 
 SHORT_BITS = 1024  # faiss sums a table entry for every 4 bits in 16 bits, which more would overflow.
 SHORT_BYTES = SHORT_BITS // 8
 _BITS_A_TABLE = 4
-_CODES_AT_ONCE = 2048
+_CODES_AT_ONCE = 256
 
 
-def distances(query: np.ndarray, codes: np.ndarray) -> np.ndarray:
-    """From a rotated query to every code; smaller is nearer. The query keeps two bits an entry, a sign and a size."""
-    planes = packed(np.stack([query, query - np.sign(query) * query.std()]))
-    differing = np.empty((len(codes), len(planes)), np.int32)
+def distances(query: np.ndarray, codes: np.ndarray, numbers: np.ndarray | None = None) -> np.ndarray:
+    """The bits that differ between the query's planes and those of each code, or of the numbered ones, weighted."""
+    total = codes.shape[1] if numbers is None else len(numbers)
+    differing = np.empty((len(codes), total, len(query)), np.int32)
 
     def count(start: int, stop: int) -> None:
-        some, counts = faiss.swig_ptr(codes[start:stop]), faiss.swig_ptr(differing[start:stop])
-        faiss.hammings(some, faiss.swig_ptr(planes), stop - start, len(planes), codes.shape[1], counts)
+        step = stop - start if numbers is None else _CODES_AT_ONCE
+        for first, (plane, counts) in product(range(start, stop, step), zip(codes, differing, strict=True)):
+            some = slice(first, min(first + step, stop))
+            bits = plane[some] if numbers is None else plane.take(numbers[some], axis=0)
+            pointers = map(faiss.swig_ptr, (bits, query))
+            faiss.hammings(*pointers, len(bits), len(query), bits.shape[1], faiss.swig_ptr(counts[some]))
 
-    threads.parallel_for(len(codes), count, _CODES_AT_ONCE)
-    return 2 * differing[:, 0] + differing[:, 1]
+    threads.parallel_for(total, count, _CODES_AT_ONCE)
+    weighted = np.zeros(total, np.int64)
+    for own, other in product(range(len(codes)), range(len(query))):
+        weighted += differing[own, :, other] << (len(codes) + len(query) - own - other)
+    return weighted
 
 
 def widened(halves: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..ranking import MIN_PAGES_TO_RERANK, rerank
+from ..ranking import MIN_PAGES_TO_RERANK, rerank_cosines
 from .queries import Probe
 from .results import SearchResult
 from .space import SAME_VECTOR_SCORE, Scores
@@ -43,7 +43,8 @@ def compare(probe: Probe, state: State, other_documents: bool) -> Comparison:
     duplicates[list(probe.copies)] = True
     if probe.sketch is not None:
         sketches, own = state.space.sketches(near).astype(np.float32), probe.sketch.astype(np.float32)
-        duplicates[near] |= sketches @ own > COPY_SKETCH_COSINE * np.linalg.norm(sketches, axis=1) * np.linalg.norm(own)
+        lengths = np.linalg.norm(sketches, axis=1) * np.linalg.norm(own)
+        duplicates[near] |= np.einsum("ij,j->i", sketches, own) > COPY_SKETCH_COSINE * lengths
     allowed = np.ones(len(duplicates), bool)
     if other_documents:
         documents = state.documents.of_pages
@@ -59,17 +60,9 @@ def _reranked(numbers: np.ndarray, scores: Scores) -> np.ndarray:
     cosines, shortlist = scores.cosines[numbers], numbers[:SHORTLIST]
     if len(shortlist) < MIN_PAGES_TO_RERANK:
         return cosines
-    gram = np.ones((1 + len(shortlist),) * 2)
+    gram = np.ones((1 + len(shortlist),) * 2, np.float32)
     gram[1:, 1:] = scores.between(shortlist)
     gram[0, 1:] = gram[1:, 0] = cosines[:SHORTLIST]
-    merged = rerank(_rows_with_cosines(gram))
-    near = merged[1:] @ merged[0]
+    near = rerank_cosines(gram)[0, 1:]
     reranked = np.append(near, np.full(len(numbers) - len(near), near.min()))
     return cosines + RERANKED_SHARE * (reranked - cosines)
-
-
-def _rows_with_cosines(gram: np.ndarray) -> np.ndarray:
-    """Re-ranking sees only cosines, so rows as short as the shortlist serve as well as the vectors."""
-    variances, axes = np.linalg.eigh(gram)
-    is_real = variances > 1e-6  # The rest is rounding, which would tell copies apart.
-    return axes[:, is_real] * np.sqrt(variances[is_real])

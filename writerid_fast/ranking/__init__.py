@@ -3,9 +3,9 @@
 import numpy as np
 
 from ..encoding.soft_whitening import SoftWhitening, checked_vectors, fit_soft_whitening, shrinking_components
-from .neighbours import rerank
+from .neighbours import rerank, rerank_cosines
 
-__all__ = ["SoftWhitening", "adapt", "fit_on_collection", "fit_soft_whitening", "rerank"]
+__all__ = ["SoftWhitening", "adapt", "fit_on_collection", "fit_soft_whitening", "rerank", "rerank_cosines"]
 
 MAX_DIRECTIONS = 256
 # A direction is shrunk only if it holds more than three pages' worth of variance, which a handful of pages never do.

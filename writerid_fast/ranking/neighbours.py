@@ -1,5 +1,6 @@
 """Re-ranking: each page's vector takes in those of its nearest neighbours."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -38,13 +39,33 @@ def rerank(vectors: Array, method: str = "mutual") -> np.ndarray:
     return _METHODS[method](_unit(checked_vectors(vectors)))
 
 
+def rerank_cosines(cosines: np.ndarray) -> np.ndarray:
+    """What `rerank` makes of the cosines between a few unit rows, worked out without the rows."""
+    for _ in range(MUTUAL_ROUNDS):
+        links, mixing = (
+            _links([cosines.copy()], len(cosines), MUTUAL_NEIGHBOURS),
+            np.eye(len(cosines), dtype=np.float32),
+        )
+        mixing[links.pages, links.others] = _mutual_weights(links, len(cosines))
+        # Not BLAS, whose threads would go on spinning while the next query needs the cores.
+        products = np.einsum("ik,jk->ij", np.einsum("ik,jk->ij", mixing, cosines), mixing)
+        lengths = np.sqrt(products.diagonal())
+        cosines = products / np.outer(lengths, lengths)
+    return cosines
+
+
 def _mutual(vectors: np.ndarray) -> np.ndarray:
     for _ in range(MUTUAL_ROUNDS):
-        links, best = _nearest(vectors, MUTUAL_NEIGHBOURS), np.full(len(vectors), _ROUNDING, np.float32)
-        np.maximum.at(best, links.pages, links.cosines)
-        shortfall = 1 - links.cosines * (1 / best[links.pages] + 1 / best[links.others]) / 2
-        vectors = _merged(vectors, links, MUTUAL_WEIGHT * np.exp(-shortfall / MUTUAL_SOFTNESS) * links.is_mutual)
+        links = _nearest(vectors, MUTUAL_NEIGHBOURS)
+        vectors = _merged(vectors, links, _mutual_weights(links, len(vectors)))
     return vectors
+
+
+def _mutual_weights(links: _Links, pages: int) -> np.ndarray:
+    best = np.full(pages, _ROUNDING, np.float32)
+    np.maximum.at(best, links.pages, links.cosines)
+    shortfall = 1 - links.cosines * (1 / best[links.pages] + 1 / best[links.others]) / 2
+    return MUTUAL_WEIGHT * np.exp(-shortfall / MUTUAL_SOFTNESS) * links.is_mutual
 
 
 def _reciprocal(vectors: np.ndarray) -> np.ndarray:
@@ -62,16 +83,20 @@ _METHODS = {"mutual": _mutual, "reciprocal": _reciprocal, "sgr": _sgr}
 
 
 def _nearest(vectors: np.ndarray, count: int) -> _Links:
-    """Only positive cosines make links."""
-    n = len(vectors)
+    n, block = len(vectors), 1 + _BLOCK_SCORES // max(1, len(vectors))
+    return _links((vectors[first : first + block] @ vectors.T for first in range(0, n, block)), n, count)
+
+
+def _links(blocks: Iterable[np.ndarray], n: int, count: int) -> _Links:
+    """From the rows of the cosines of n pages, in blocks that it changes. Only positive cosines make links."""
     found = [(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, np.float32))]
-    count, block = min(count, n), 1 + _BLOCK_SCORES // max(1, n)
-    for first in range(0, n, block):
-        cosines = vectors[first : first + block] @ vectors.T
+    count, first = min(count, n), 0
+    for cosines in blocks:
         np.fill_diagonal(cosines[:, first:], 0)
         least = np.partition(cosines, -count, axis=1)[:, -count, None]
         pages, others = np.nonzero((cosines >= least - _ROUNDING) & (cosines > _ROUNDING))
         found.append((pages + first, others, cosines[pages, others]))
+        first += len(cosines)
     pages, others, cosines = map(np.concatenate, zip(*found, strict=True))
     return _Links(pages, others, cosines, np.isin(pages * n + others, others * n + pages))
 

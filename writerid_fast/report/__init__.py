@@ -62,8 +62,9 @@ def write_report(
             comparison(number, section, count, gallery)
             for number, (section, count) in enumerate(zip_longest(sections, pictured), start=1)
         ]
+        has_marks = any(figure.marks for figure in figures.values())
         while True:
-            header = _header(title, state, sections[: len(bodies)], pictured, len(results))
+            header = _header(title, state, sections[: len(bodies)], pictured, len(results), has_marks)
             document = _document(
                 title, gallery.definitions(), header, *bodies[: len(pictured)], plot, *bodies[len(pictured) :]
             )
@@ -75,7 +76,9 @@ def write_report(
         unfinished.write_bytes(document)
 
 
-def _header(title: str, state: State, sections: list[Section], pictured: list[int], total: int) -> Element:
+def _header(
+    title: str, state: State, sections: list[Section], pictured: list[int], total: int, has_marks: bool
+) -> Element:
     facts = f"{counted(len(state.rows), 'page')} in {counted(len(state.documents.numbers), 'document')}"
     limits = []
     if len(sections) < total:
@@ -88,7 +91,6 @@ def _header(title: str, state: State, sections: list[Section], pictured: list[in
         tag("li", tag("a", plain(section.title), href=f"#section-{number}"), " ", tag("bdi", plain(section.verdict)))
         for number, section in enumerate(sections, start=1)
     ]
-    has_marks = any(section.is_match and section.matches for section in sections)
     return tag(
         "header",
         tag("h1", plain(title)),

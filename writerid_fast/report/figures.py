@@ -19,7 +19,7 @@ from ..progress import Progress
 from . import pictures
 from .places import Place, ShareGrid
 from .sections import Section
-from .shares import Shares
+from .shares import Shares, can_share
 
 logger = logging.getLogger(__name__)
 MOST_SECTIONS_PICTURED = 50
@@ -105,6 +105,9 @@ def _figure(
     except PageError as error:
         logger.warning("The report cannot show %s in full: %s", page.name, error.cause)
         figure.problem = _explanation(error)
+        return figure
+    if not can_share(collection.model):
+        [figure.vector] = state.space.whitening.transform(collection.model.aggregate(descriptors))
         return figure
     shares = Shares(descriptors, collection.model, state.space.whitening)
     figure.vector = shares.vector

@@ -7,6 +7,11 @@ from ..model import Model
 from ..ranking import SoftWhitening
 
 
+def can_share(model: Model) -> bool:
+    """Whether the model's vectors are plain VLAD, the one encoding whose way back to the patches is known here."""
+    return model.recipe.encoder == "vlad" and not model.recipe.exemplar_svm
+
+
 class Shares:
     """One page's way from descriptors to its searched `vector`, kept so that a score can be traced back along it."""
 
@@ -17,7 +22,7 @@ class Shares:
 
         self._whitenings: list[tuple[np.ndarray, bool, float]] = []
         self.vector = self._vlad
-        for fitted, shrinks in ((model, model.recipe.whitening == "shrink"), (on_collection, True)):
+        for fitted, shrinks in ((model, model.recipe.whitening != "project"), (on_collection, True)):
             centred = self.vector - fitted.mean
             projected = fitted.components @ centred
             whitened = centred - projected @ fitted.components if shrinks else projected
