@@ -16,7 +16,7 @@ import numpy as np
 
 from ..runtime.arrays import Array, backend, namespace
 
-TOLERANCE = np.float32(5e-4)
+TOLERANCE = np.float32(1e-3)
 """On the length of `error`. The weights' relative error is of about this size."""
 CYCLE = 3
 """The step is 1 in every third round and 2 in the others: 1 damps the matrix's extreme directions and 2 its bulk."""

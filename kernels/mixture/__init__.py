@@ -17,19 +17,19 @@ class Statistics(NamedTuple):
     log_likelihoods: Array
 
 
-def mixture_statistics(descriptors: Array, offsets: Array, mixture: Array) -> Statistics:
+def mixture_statistics(descriptors: Array, offsets: Array, mixture: Array, squares: bool = True) -> Statistics:
     """`mixture` is (K, 1 + 2 D): each component's weight, means and variances. Pages are given as for `vlad`.
 
     With g a row's posterior and z = (row - mean) / deviation, `sums` (pages, K, 1 + 2 D) holds each page's sums of g,
-    g z and g (z² - 1). Posteriors under 2^-24 count as zero. `log_likelihoods` has a number for each row from
-    `offsets[0]` to `offsets[-1]`. A page's bits depend on neither its batch nor the thread count.
+    g z and, unless `squares` is false, g (z² - 1). Posteriors under 2^-24 count as zero. `log_likelihoods` has a number
+    for each row of a page. A page's bits depend on neither its batch nor the thread count.
     """
     with Caller(descriptors) as caller:
         xp, x = caller.xp, caller.take(descriptors, "descriptors", ndim=2)
         terms = mixture_terms(to_host(mixture, "mixture"), x.shape[1])
         offsets = checked_offsets(offsets, len(x))
         x, offsets = x[offsets[0] : offsets[-1]], offsets - offsets[0]
-        shape = (terms.clusters, 1 + 2 * x.shape[1])
+        shape = (terms.clusters, 1 + (2 if squares else 1) * x.shape[1])
         sums, log_likelihoods = xp.zeros((len(offsets) - 1, *shape), np.float32), xp.empty(len(x), np.float32)
         cuts, first_pieces = _pieces(offsets)
         group = max(1, _VALUES_PER_GROUP // (terms.clusters * max(PIECE_ROWS, shape[1])))

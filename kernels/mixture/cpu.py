@@ -8,6 +8,10 @@ import math
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.extending import intrinsic
 
 from ..runtime import simd
 from ..runtime.jit import inline, kernel
@@ -15,10 +19,12 @@ from ..runtime.product import PANEL, aligned_zeros
 from ..runtime.threads import parallel_for
 from .terms import LEAST_POSTERIOR, STRETCH, TILE, USUAL_STRETCH, Terms
 
-BLOCK = 128
+BLOCK = 64
+"""A row for each bit of a word."""
 STRIDE = BLOCK + PANEL
 """Between components' posteriors. A power of two would crowd them into a few sets of the cache."""
-SPAN = 2 * PANEL
+SPAN, LONG_SPAN = 2 * PANEL, 64
+"""The dimensions whose sums stay in registers, with and without the squares."""
 LOG_2 = math.log(2)
 EXP2_SERIES = tuple(LOG_2**power / math.factorial(power) for power in range(6, -1, -1))
 
@@ -94,21 +100,58 @@ def _exponentiate(values: np.ndarray, clusters: int, greatest: Any) -> Any:
     return total
 
 
+@intrinsic
+def _positive_lanes(typing: Any, vector: Any) -> Any:
+    """A bit for each lane that is above zero."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        flags = builder.fcmp_ordered(">", values[0], ir.Constant(values[0].type, None))
+        return builder.zext(builder.bitcast(flags, ir.IntType(vector.lanes)), ir.IntType(64))
+
+    return types.uint64(vector), emit
+
+
 @inline
-def _add_moments(
-    rows: np.ndarray, members: np.ndarray, shares: np.ndarray, count: int, means: np.ndarray, moments: np.ndarray
-) -> None:
-    """Adds the members' weighted residuals, and their squares, to the two rows of `moments`."""
-    width = len(means)
+def _keep_shares(posteriors: np.ndarray, at: int, inverse_totals: np.ndarray, rows: int) -> tuple[Any, Any]:
+    """Normalises one component's posteriors. Gives a bit for each row in which it has a share, and their sum."""
+    members, total = np.uint64(0), _lanes(0)
+    for first in range(0, rows, PANEL):
+        shares = simd.load(posteriors, at + first, PANEL) * simd.load(inverse_totals, first, PANEL)
+        shares = simd.maximum(simd.copysign(shares, shares - _lanes(LEAST_POSTERIOR)), _lanes(0))
+        simd.store(posteriors, at + first, shares)
+        members |= _positive_lanes(shares) << np.uint64(first)
+        total += shares
+    return members, simd.total(total)
+
+
+@inline
+def _add_residuals(rows: np.ndarray, members: Any, shares: np.ndarray, count: Any, state: np.ndarray, k: int) -> None:
+    """`state` is (K, 3, width): a component's mean, and its weighted sums of residuals and of their squares."""
+    width = rows.shape[1]
+    for dim in range(0, width, LONG_SPAN):
+        at, left = 3 * k * width + dim, members
+        total = simd.load(state, at, LONG_SPAN) * simd.splat(-count, LONG_SPAN)
+        while left:
+            row, left = np.int64(trailing_zeros(left)), left & (left - np.uint64(1))
+            share = simd.splat_at(shares, k * STRIDE + row, LONG_SPAN)
+            total = simd.fma(simd.load(rows, row * width + dim, LONG_SPAN), share, total)
+        simd.store(state, at + width, simd.load(state, at + width, LONG_SPAN) + total)
+
+
+@inline
+def _add_residuals_and_squares(rows: np.ndarray, members: Any, shares: np.ndarray, state: np.ndarray, k: int) -> None:
+    width = rows.shape[1]
     for dim in range(0, width, SPAN):
-        mean = simd.load(means, dim, SPAN)
+        at, left = 3 * k * width + dim, members
+        mean = simd.load(state, at, SPAN)
         first = second = simd.splat(np.float32(0), SPAN)
-        for i in range(count):
-            residual = simd.load(rows, members[i] * width + dim, SPAN) - mean
-            weighted = residual * simd.splat_at(shares, i, SPAN)
+        while left:
+            row, left = np.int64(trailing_zeros(left)), left & (left - np.uint64(1))
+            residual = simd.load(rows, row * width + dim, SPAN) - mean
+            weighted = residual * simd.splat_at(shares, k * STRIDE + row, SPAN)
             first, second = first + weighted, simd.fma(weighted, residual, second)
-        simd.store(moments, dim, simd.load(moments, dim, SPAN) + first)
-        simd.store(moments, width + dim, simd.load(moments, width + dim, SPAN) + second)
+        simd.store(state, at + width, simd.load(state, at + width, SPAN) + first)
+        simd.store(state, at + 2 * width, simd.load(state, at + 2 * width, SPAN) + second)
 
 
 @kernel
@@ -125,49 +168,48 @@ def _sum_pieces(
     log_likelihoods: np.ndarray,
 ) -> None:
     clusters, dims = means.shape
-    width = dims + -dims % SPAN
+    with_squares = pieces.shape[2] > 1 + dims
+    width = dims + -dims % (SPAN if with_squares else LONG_SPAN)
     rows, columns = aligned_zeros(BLOCK * width).reshape(BLOCK, width), aligned_zeros(dims * PANEL)
-    posteriors, tops, totals = aligned_zeros(len(constants) * STRIDE), aligned_zeros(PANEL), aligned_zeros(PANEL)
-    moments, counts = aligned_zeros(clusters * 2 * width).reshape(clusters, 2, width), np.zeros(clusters)
-    members, shares = np.empty(BLOCK, np.int64), aligned_zeros(BLOCK)
-    padded_means = aligned_zeros(clusters * width).reshape(clusters, width)
+    posteriors, tops, inverses = aligned_zeros(len(constants) * STRIDE), aligned_zeros(PANEL), aligned_zeros(BLOCK)
+    state, counts = aligned_zeros(clusters * 3 * width).reshape(clusters, 3, width), np.zeros(clusters, np.float32)
+    members, block_counts = np.empty(clusters, np.uint64), np.empty(clusters, np.float32)
     for k in range(clusters):
         for dim in range(dims):
-            padded_means[k, dim] = means[k, dim]
+            state[k, 0, dim] = means[k, dim]
 
     for piece in range(len(pieces)):
         for start in range(bounds[piece], bounds[piece + 1], BLOCK):
             block = x[start : min(start + BLOCK, bounds[piece + 1])]
+            for row in range(len(block)):
+                for dim in range(dims):
+                    rows[row, dim] = block[row, dim] - origin[dim]
             for first in range(0, len(block), PANEL):
-                lanes, panel = min(PANEL, len(block) - first), posteriors[first:]
-                for lane in range(lanes):
-                    for dim in range(dims):
-                        rows[first + lane, dim] = block[first + lane, dim]
-                    for dim in range(dims):
-                        columns[dim * PANEL + lane] = block[first + lane, dim] - origin[dim]
+                panel, source = posteriors[first:], rows[first:]
+                for dim in range(dims):
+                    for lane in range(PANEL):
+                        columns[dim * PANEL + lane] = source[lane, dim]
                 greatest = _log_densities(columns, factors, constants, panel)
-                total = _exponentiate(panel, clusters, greatest)
-                inverse = _lanes(1) / total
-                for at in range(0, clusters * STRIDE, STRIDE):
-                    simd.store(panel, at, simd.load(panel, at, PANEL) * inverse)
-                simd.store(tops, 0, greatest)
-                simd.store(totals, 0, total)
-                for lane in range(lanes):
-                    log_likelihoods[start + first + lane] = (tops[lane] + common) * LOG_2 + np.log(totals[lane])
+                simd.store(inverses, first, _lanes(1) / _exponentiate(panel, clusters, greatest))
+                simd.store(tops, 0, (greatest + _lanes(common)) * _lanes(LOG_2))
+                for lane in range(min(PANEL, len(block) - first)):
+                    log_likelihoods[start + first + lane] = tops[lane] - np.log(inverses[first + lane])
+            for row in range(len(block), BLOCK):
+                inverses[row] = 0
             for k in range(clusters):
-                found, of_component = np.uint64(0), posteriors[k * STRIDE :]
-                for row in range(len(block)):  # without a branch, which could not be predicted
-                    members[found], shares[found] = row, of_component[row]
-                    found += np.uint64(of_component[row] >= np.float32(LEAST_POSTERIOR))
-                for i in range(found):
-                    counts[k] += shares[i]
-                _add_moments(rows, members, shares, np.int64(found), padded_means[k], moments[k])
+                members[k], block_counts[k] = _keep_shares(posteriors, k * STRIDE, inverses, len(block))
+                counts[k] += block_counts[k]
+            for k in range(clusters):
+                if members[k] and with_squares:
+                    _add_residuals_and_squares(rows, members[k], posteriors, state, k)
+                elif members[k]:
+                    _add_residuals(rows, members[k], posteriors, block_counts[k], state, k)
 
         for k in range(clusters):
-            count, scales, out = np.float32(counts[k]), inverse_deviations[k], pieces[piece, k]
+            count, scales, out = counts[k], inverse_deviations[k], pieces[piece, k]
             out[0], counts[k] = count, 0
             firsts, seconds = out[1:], out[1 + dims :]
             for dim in range(dims):
-                firsts[dim], moments[k, 0, dim] = moments[k, 0, dim] * scales[dim], 0
-            for dim in range(dims):
-                seconds[dim], moments[k, 1, dim] = moments[k, 1, dim] * scales[dim] * scales[dim] - count, 0
+                firsts[dim], state[k, 1, dim] = state[k, 1, dim] * scales[dim], 0
+            for dim in range(len(seconds)):
+                seconds[dim], state[k, 2, dim] = state[k, 2, dim] * scales[dim] * scales[dim] - count, 0

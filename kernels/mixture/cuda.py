@@ -36,9 +36,21 @@ def add_sums(
     cuda.launch(SOURCE, "log_densities", (row_blocks, parts), threads, arguments)
     arguments = (*table, np.int32(count), terms.common, softmax, log_likelihoods)
     cuda.launch(SOURCE, "normalizers", cuda.blocks_for(count, THREADS), THREADS, arguments)
-    arguments = (x, np.int32(dims), device_bounds, *table, softmax, np.float32(LEAST_POSTERIOR), means, scales, pieces)
-    cuda.launch(SOURCE, "sum_pieces", (len(pieces), parts, cuda.blocks_for(dims, DIMS_PER_BLOCK)), threads, arguments)
-    size = clusters * (1 + 2 * dims)
+    arguments = (
+        x,
+        np.int32(dims),
+        origin,
+        device_bounds,
+        *table,
+        softmax,
+        np.float32(LEAST_POSTERIOR),
+        means,
+        scales,
+        pieces,
+    )
+    name = f"sum_pieces<{(sums.shape[2] - 1) // dims}>"
+    cuda.launch(SOURCE, name, (len(pieces), parts, cuda.blocks_for(dims, DIMS_PER_BLOCK)), threads, arguments)
+    size = clusters * sums.shape[2]
     arguments = (pieces, device_ranges, np.int32(size), sums)
     cuda.launch(SOURCE, "add_pieces", (len(sums), cuda.blocks_for(size, THREADS)), THREADS, arguments)
 

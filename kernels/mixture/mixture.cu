@@ -72,8 +72,9 @@ __global__ void normalizers(const float* __restrict__ densities, int clusters, l
 }
 
 // A block owns DIMS dimensions of a piece, two to a lane. A warp skips the rows that none of its components share.
+template <int ORDERS>
 __global__ void __launch_bounds__(32 * MOST_WARPS)
-sum_pieces(const float* __restrict__ x, int dims, const long long* __restrict__ bounds,
+sum_pieces(const float* __restrict__ x, int dims, const float* __restrict__ origin, const long long* __restrict__ bounds,
            const float* __restrict__ densities, int clusters, long long stride, const Floats<2>* __restrict__ softmax,
            float least_posterior, const float* __restrict__ means, const float* __restrict__ scales, float* pieces) {
   __shared__ float rows[STAGED][DIMS];
@@ -100,8 +101,10 @@ sum_pieces(const float* __restrict__ x, int dims, const long long* __restrict__ 
     }
     __syncthreads();
     shares[warp][lane] = mine;
-    for (int i = threadIdx.x; i < STAGED * DIMS; i += blockDim.x)
-      rows[i / DIMS][i % DIMS] = x[size_t(min(start + i / DIMS, end - 1)) * dims + min(first_dim + i % DIMS, dims - 1)];
+    for (int i = threadIdx.x; i < STAGED * DIMS; i += blockDim.x) {
+      const int dim = min(first_dim + i % DIMS, dims - 1);
+      rows[i / DIMS][i % DIMS] = x[size_t(min(start + i / DIMS, end - 1)) * dims + dim] - origin[dim];
+    }
     __syncthreads();
     for (unsigned left = __ballot_sync(0xffffffffu, is_shared); left; left &= left - 1) {
       const int member = __ffs(left) - 1;
@@ -121,10 +124,11 @@ sum_pieces(const float* __restrict__ x, int dims, const long long* __restrict__ 
   for (int i = 0; i < 2 * OWNED; i++) {
     const int k = first + i / 2, dim = first_dim + i % 2 * 32 + lane;
     if (k >= clusters || dim >= dims) continue;
-    float* out = pieces + (size_t(blockIdx.x) * clusters + k) * (1 + 2 * dims);
+    float* out = pieces + (size_t(blockIdx.x) * clusters + k) * (1 + ORDERS * dims);
     const float scale = scales[size_t(k) * dims + dim];
     if (dim == 0) out[0] = counts[i / 2];
-    out[1 + dim] = firsts[i] * scale, out[1 + dims + dim] = seconds[i] * scale * scale - counts[i / 2];
+    out[1 + dim] = firsts[i] * scale;
+    if (ORDERS == 2) out[1 + dims + dim] = seconds[i] * scale * scale - counts[i / 2];
   }
 }
 

@@ -28,6 +28,7 @@ class Terms(NamedTuple):
     common: np.float32
     """What the constants and the stretches have left out of each log2 density."""
     means: np.ndarray
+    """From the origin."""
     inverse_deviations: np.ndarray
 
 
@@ -46,10 +47,11 @@ def mixture_terms(mixture: np.ndarray, dims: int) -> Terms:
         raise ValueError(f"the mixture's weights and variances must be positive, but one is {least}")
     clusters, padded = len(weights), len(weights) + -len(weights) % TILE
     origin = np.average(means, axis=0, weights=weights).astype(np.float32)
+    means -= origin
     inverse_deviations = 1 / np.sqrt(variances)
     factors, constants = np.zeros((padded, dims, 2), np.float32), np.full(padded, -np.inf, np.float32)
     factors[:clusters, :, 0] = inverse_deviations * math.sqrt(0.5 / math.log(2))
-    factors[:clusters, :, 1] = (origin - means) * factors[:clusters, :, 0]
+    factors[:clusters, :, 1] = -means * factors[:clusters, :, 0]
     peaks = np.log2(weights) - np.log2(2 * np.pi * variances).sum(axis=1) / 2
     constants[:clusters] = peaks - peaks.mean()
     tiled = np.ascontiguousarray(factors.reshape(-1, TILE, dims, 2).swapaxes(1, 2))

@@ -29,7 +29,10 @@ def draw(rng, rows, clusters, dims, separation=1.0):
 
 def assert_matches(backend, x, offsets, mixture):
     results = kernels.mixture_statistics(backend.put(x), offsets, mixture)
-    for got, expected in zip(map(backend.get, results), naive_statistics(x, offsets, mixture), strict=True):
+    without_squares = kernels.mixture_statistics(backend.put(x), offsets, mixture, squares=False).sums
+    sums, likelihoods = naive_statistics(x, offsets, mixture)
+    naive = (sums, likelihoods, sums[:, :, : 1 + x.shape[1]])
+    for got, expected in zip(map(backend.get, (*results, without_squares)), naive, strict=True):
         assert got.shape == expected.shape
         assert np.linalg.norm(got - expected) <= 1e-5 * np.linalg.norm(expected)
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from .. import kernels
-from ..kernels.runtime.arrays import Array, Caller
+from ..kernels.runtime.arrays import Array, Caller, to_host
 
 RIDGE = 1000.0
 RELEVANCE = 16.0
@@ -37,12 +37,12 @@ def encode_vlad(
 def encode_fisher(descriptors: Array, offsets: Array, mixtures: Array, power: float = 0.5) -> Array:
     """For each component, the gradient by its means and then by its deviations, over the root of their information."""
 
-    def gradients(sums: Array, roots: Array) -> Array:
-        scaled = sums[:, :, 1:] / roots
-        scaled[:, :, sums.shape[2] // 2 :] *= np.float32(0.5**0.5)
+    def gradients(x: Array, mixture: Array, roots: Array) -> Array:
+        scaled = kernels.mixture_statistics(x, offsets, mixture).sums[:, :, 1:] / roots
+        scaled[:, :, x.shape[1] :] *= np.float32(0.5**0.5)
         return scaled
 
-    return _encode_by_mixtures(descriptors, offsets, mixtures, power, gradients)
+    return _encode_by_mixtures(descriptors, mixtures, power, gradients)
 
 
 def encode_supervector(
@@ -53,21 +53,20 @@ def encode_supervector(
     A mean moves n / (n + `relevance`) of the way to the mean of the n descriptors that its component explains.
     """
 
-    def shifts(sums: Array, roots: Array) -> Array:
-        return sums[:, :, 1 : 1 + sums.shape[2] // 2] * (roots / (sums[:, :, :1] + np.float32(relevance)))
+    def shifts(x: Array, mixture: Array, roots: Array) -> Array:
+        sums = kernels.mixture_statistics(x, offsets, mixture, squares=False).sums
+        return sums[:, :, 1:] * (roots / (sums[:, :, :1] + np.float32(relevance)))
 
-    return _encode_by_mixtures(descriptors, offsets, mixtures, power, shifts)
+    return _encode_by_mixtures(descriptors, mixtures, power, shifts)
 
 
 def _encode_by_mixtures(
-    descriptors: Array, offsets: Array, mixtures: Array, power: float, vector: Callable[[Array, Array], Array]
+    descriptors: Array, mixtures: Array, power: float, vectors: Callable[[Array, Array, Array], Array]
 ) -> Array:
-    """`vector` takes a mixture's statistics, and the roots of its weights as a column."""
+    """`vectors` takes the descriptors, a mixture and the roots of its weights, and gives (pages, K, columns)."""
     with Caller(descriptors) as caller:
-        descriptors, parts = caller.take(descriptors, "descriptors"), []
-        for mixture in caller.take(mixtures, "mixtures", ndim=3):
-            part = vector(
-                kernels.mixture_statistics(descriptors, offsets, mixture).sums, caller.xp.sqrt(mixture[:, :1])
-            )
+        x, parts = caller.take(descriptors, "descriptors"), []
+        for mixture in to_host(mixtures, "mixtures"):
+            part = vectors(x, mixture, caller.take(np.sqrt(mixture[:, :1]), "mixtures"))
             parts.append(kernels.power_normalize(part.reshape(len(part), part.shape[1] * part.shape[2]), power))
         return caller.give(parts[0] if len(parts) == 1 else caller.xp.hstack(parts))
