@@ -6,7 +6,7 @@ import pytest
 from PIL import Image, ImageDraw
 
 import writerid_fast as wf
-from writerid_fast.pages import NoWritingError, PageError, UnreadablePageError, find_pages, read, single_page
+from writerid_fast.pages import NoWritingError, PageError, UnreadablePageError, find_pages, limits, single_page
 from writerid_fast.pages.polarity import dark_on_light
 from writerid_fast.pages.writing import find_writing
 from writerid_fast.streaming import map_pages
@@ -128,7 +128,7 @@ def test_too_many_pixels_are_refused_from_the_header(tmp_path):
 
 @pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
 def test_the_limit_is_ours_and_not_pillows(tmp_path):
-    (tmp_path / "huge.pgm").write_bytes(b"P5 %d 10000 255 " % (read.MAX_PIXELS // 10000 + 1))
+    (tmp_path / "huge.pgm").write_bytes(b"P5 %d 10000 255 " % (limits.MAX_PIXELS // 10000 + 1))
     with pytest.raises(UnreadablePageError, match="150 megapixels"):
         only_page(tmp_path / "huge.pgm")
 
@@ -141,13 +141,6 @@ def test_folders_give_their_images_and_ignore_the_rest(tmp_path):
         (tmp_path / name).touch()
     (tmp_path / "a" / "loop").symlink_to(tmp_path)
     assert [unicodedata.normalize("NFC", name) for name in names(tmp_path)] == wanted
-
-
-def test_a_pdf_is_reported_and_not_passed_over(tmp_path):
-    saved(tmp_path / "a.pdf", PAGE)
-    [page] = find_pages(tmp_path)
-    with pytest.raises(UnreadablePageError, match="PDF is not supported"):
-        page.read()
 
 
 def test_two_files_never_share_a_name(tmp_path, caplog):

@@ -16,11 +16,11 @@ from .read import SUFFIXES, page_frames, read_frame
 
 logger = logging.getLogger(__name__)
 
-# PDFs are listed so that they are reported as unreadable and not passed over in silence.
 PAGE_SUFFIXES = (".pdf", *(suffix for suffixes in SUFFIXES.values() for suffix in suffixes))
+_UNSUPPORTED_SUFFIXES = (".heic", ".heif", ".avif", ".jxl", ".djvu", ".djv", ".dng", ".cr2", ".cr3", ".nef", ".arw")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Page:
     """A named page. `read()` gives its grey uint8 pixels, or raises a PageError.
 
@@ -50,7 +50,7 @@ def find_pages(inputs: PageInputs) -> Iterator[Page]:
             paths.append(Path(source))
         else:
             yield single_page(source, position)
-    for file, name in _name_files(paths).items():
+    for file, name in name_files(paths):
         yield from _pages_of(file, name)
 
 
@@ -86,56 +86,73 @@ def _read_only_page(path: Path) -> np.ndarray:
     return read_frame(path, frames[0])
 
 
-def _name_files(paths: list[Path]) -> dict[Path, str]:
-    """Every file under the paths, with a name of its own."""
-    name_parts: dict[Path, int] = {}
+def name_files(paths: Iterable[str | os.PathLike[str]]) -> Iterable[tuple[str, str]]:
+    """The absolute path of every file under the paths, and a name of its own. No file is opened."""
+    names: dict[str, str] = {}
+    unsupported: Counter[str] = Counter()
     repeats = 0
     for path in paths:
-        root = Path(os.path.abspath(path))
-        if not root.exists():
+        root = os.path.abspath(path)
+        if not os.path.exists(root):
             raise FileNotFoundError(f"{path}: no such file or folder")
-        files, base = (_walk(root), root) if root.is_dir() else (iter([root]), root.parent)
-        for file in files:
-            repeats += file in name_parts
-            name_parts.setdefault(file, len(file.parts) - len(base.parts))
+        for file, name in _walk(root, "", unsupported) if os.path.isdir(root) else [(root, os.path.basename(root))]:
+            repeats += file in names
+            names.setdefault(file, name)
     if repeats:
         logger.warning("%d files were given more than once; each is used once", repeats)
-    while True:
-        names = {file: Path(*file.parts[-count:]).as_posix() for file, count in name_parts.items()}
-        uses = Counter(names.values())
-        if len(uses) == len(names):
-            return names
+    if unsupported:
+        counts = ", ".join(f"{count} {suffix}" for suffix, count in unsupported.items())
+        logger.warning("Passing over images in formats that are not read (%s); convert them to TIFF or PNG", counts)
+    while shared := {name for name, uses in Counter(names.values()).items() if uses > 1}:
         for file, name in names.items():
-            name_parts[file] += uses[name] > 1
+            if name in shared:
+                names[file] = Path(*Path(file).parts[-name.count("/") - 2 :]).as_posix()
+    return names.items()
 
 
-def _walk(folder: Path, ancestors: tuple[Path, ...] = ()) -> Iterator[Path]:
-    real = folder.resolve()
+def page_name(file_name: str, number: int) -> str:
+    """Pages are numbered from 1."""
+    return file_name if number == 1 else f"{file_name}#{number}"
+
+
+def _walk(
+    folder: str, prefix: str, unsupported: Counter[str], ancestors: tuple[str, ...] = ()
+) -> Iterator[tuple[str, str]]:
+    real = os.path.realpath(folder)
     if real in ancestors:  # A link back up the tree.
         return
     try:
-        entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
-    except OSError:
-        yield folder  # Reading it fails in turn, which reports it like any unreadable file.
+        with os.scandir(folder) as listing:
+            entries = sorted((entry.name, _is_folder(entry)) for entry in listing if not entry.name.startswith("."))
+    except OSError:  # Reading it fails in turn, which reports it like any unreadable file.
+        yield folder, prefix.removesuffix("/") or os.path.basename(folder)
         return
-    for entry in entries:
-        if entry.name.startswith("."):
-            continue
-        if entry.is_dir():
-            yield from _walk(Path(entry.path), (*ancestors, real))
-        elif entry.name.lower().endswith(PAGE_SUFFIXES):
-            yield Path(entry.path)
+    inside = os.path.join(folder, "")
+    for name, is_folder in entries:
+        if is_folder:
+            yield from _walk(inside + name, f"{prefix}{name}/", unsupported, (*ancestors, real))
+        elif name.lower().endswith(PAGE_SUFFIXES):
+            yield inside + name, prefix + name
+        elif name.lower().endswith(_UNSUPPORTED_SUFFIXES):
+            unsupported[os.path.splitext(name)[1].lower()] += 1
 
 
-def _pages_of(file: Path, name: str) -> Iterator[Page]:
+def _is_folder(entry: os.DirEntry[str]) -> bool:
     try:
-        frames = page_frames(file)
+        return entry.is_dir()
+    except OSError:  # A link to itself, or into a folder that may not be read.
+        return False
+
+
+def _pages_of(path: str, name: str) -> Iterator[Page]:
+    file = Path(path)
+    try:
+        frames = page_frames(path)
     except UnreadablePageError as error:
         yield Page(name, partial(_fail, error.cause, name), file)
         return
     for number, frame in enumerate(frames, start=1):
-        numbered = name if number == 1 else f"{name}#{number}"
-        yield Page(numbered, partial(read_frame, file, frame), file, frame, in_book=len(frames) > 1)
+        yield Page(page_name(name, number), partial(read_frame, path, frame), file, frame, in_book=len(frames) > 1)
 
 
 def _fail(cause: str, name: str) -> np.ndarray:

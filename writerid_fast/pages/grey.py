@@ -1,43 +1,79 @@
-"""Turn a decoded image of any mode and depth into grey uint8."""
+"""Decode an image of any mode and depth to grey uint8, in little more memory than the decoder needs."""
+
+from collections.abc import Iterator
 
 import numpy as np
-from PIL import Image
+from PIL import ExifTags, Image, ImageFile
 
 _PHOTOMETRIC, _WHITE_IS_ZERO = 262, 0
+_BAND_PIXELS = 1 << 18  # A band's intermediate images stay in the cache, and reuse the last one's memory.
 
 
 def to_grey(image: Image.Image) -> np.ndarray:
-    """The image's brightness, with transparent parts white."""
+    """The image's brightness, with transparent parts white. It is decoded here, unless it has been."""
+    image.draft("L", None)  # A JPEG decodes three times as fast without its colours.
+    image.decodermaxblock = 1 << 22  # type: ignore[attr-defined]  # Fewer reads, so fewer waits for the GIL.
+    if _decodes_to_grey(image):
+        pixels, view = _blank(image.size)
+        image.im = view.im
+        image.load()
+        if image.im is view.im and not image.has_transparency_data:
+            return pixels
+    image.load()
     if image.mode.startswith(("I", "F")):
         return _from_deep(image)
-    if image.mode == "LAB":
-        image = image.getchannel("L")
-    elif image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return _pixels(image if image.mode == "L" else image.convert("L"))
-
-
-def _pixels(image: Image.Image) -> np.ndarray:
-    """Like np.asarray, which copies twice while it holds the GIL; pasting copies once and lets others run."""
-    pixels = np.empty((image.height, image.width), np.uint8)
-    view = Image.frombuffer("L", image.size, pixels, "raw", "L", 0, 1)
-    view.readonly = False
-    view.paste(image)
+    pixels, view = _blank(image.size)
+    for top, band in _bands(image):
+        view.paste(_brightness(band), (0, top))
     return pixels
+
+
+def _decodes_to_grey(image: Image.Image) -> bool:
+    """Whether the decoder can write straight into the result."""
+    if not isinstance(image, ImageFile.ImageFile) or not image.tile or image.has_transparency_data:
+        return False
+    is_turned = getattr(image, "tag_v2", {}).get(ExifTags.Base.Orientation, 1) != 1
+    return image.mode in ("1", "L") and image.format in ("JPEG", "PNG", "TIFF", "BMP") and not is_turned
+
+
+def _blank(size: tuple[int, int]) -> tuple[np.ndarray, Image.Image]:
+    """An array and an image that share their memory. np.asarray would copy twice, and hold the GIL meanwhile."""
+    pixels = np.zeros(size[::-1], np.uint8)
+    view = Image.frombuffer("L", size, pixels, "raw", "L", 0, 1)
+    view.readonly = False
+    return pixels, view
+
+
+def _bands(image: Image.Image) -> Iterator[tuple[int, Image.Image]]:
+    rows = max(1, _BAND_PIXELS // image.width)
+    for top in range(0, image.height, rows):
+        yield top, image.crop((0, top, image.width, min(top + rows, image.height)))
+
+
+def _brightness(image: Image.Image) -> Image.Image:
+    if image.mode == "LAB":
+        return image.getchannel("L")
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return image if image.mode == "L" else image.convert("L")
 
 
 def _from_deep(image: Image.Image) -> np.ndarray:
     """Scale by the depth in use, which files rarely state: scanners store 10, 12 or 14 bits in 16."""
-    values = np.asarray(image)
-    brightest = float(values.max())
+    bands = [np.asarray(band) for _, band in _bands(image)]
+    brightest = float(np.max([band.max() for band in bands]))
     if not np.isfinite(brightest):
         raise ValueError("pixels are not finite")
     depths = (1, 8, 10, 12, 14, 16) if image.mode == "F" or brightest == 1 else (8, 10, 12, 14, 16)
     white = next((2**bits - 1 for bits in depths if brightest < 2**bits), brightest)
-    scaled = np.multiply(values, 255 / white, dtype=np.float32)
-    grey = np.rint(scaled, out=scaled).clip(0, 255, out=scaled).astype(np.uint8)
-    if getattr(image, "tag_v2", {}).get(_PHOTOMETRIC) == _WHITE_IS_ZERO:  # Pillow applies it up to 8 bits only.
-        grey = 255 - grey
-    if "transparency" in image.info:
-        grey[values == image.info["transparency"]] = 255
-    return grey
+    is_negative = getattr(image, "tag_v2", {}).get(_PHOTOMETRIC) == _WHITE_IS_ZERO  # Pillow applies it up to 8 bits.
+    pixels = np.empty((image.height, image.width), np.uint8)
+    for top, values in zip(range(0, image.height, len(bands[0])), bands, strict=True):
+        grey = pixels[top : top + len(values)]
+        scaled = np.multiply(values, 255 / white, dtype=np.float32)
+        grey[:] = np.rint(scaled, out=scaled).clip(0, 255, out=scaled)
+        if is_negative:
+            np.subtract(255, grey, out=grey)
+        if "transparency" in image.info:
+            grey[values == image.info["transparency"]] = 255
+    return pixels

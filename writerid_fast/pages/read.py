@@ -1,18 +1,20 @@
-"""Decode image files to upright grey uint8 pages."""
+"""Decode image and PDF files to upright grey uint8 pages."""
 
 import os
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import count
-from pathlib import Path
+from typing import BinaryIO
 
+import cv2
 import numpy as np
-from PIL import Image, ImageOps, TiffImagePlugin, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 
+from . import pdf, tiff
 from .errors import UnreadablePageError
 from .grey import to_grey
+from .limits import TOO_MANY_PIXELS, check_size
 
-MAX_PIXELS = 150_000_000  # An A2 sheet at 600 dpi has 139 million.
 SUFFIXES = {
     "JPEG": (".jpg", ".jpeg", ".jpe", ".jfif"),
     "PNG": (".png",),
@@ -23,84 +25,93 @@ SUFFIXES = {
     "GIF": (".gif",),
     "WEBP": (".webp",),
 }
-_TOO_LARGE = f"the image has more than the limit of {MAX_PIXELS // 10**6} megapixels"
-_NEW_SUBFILE_TYPE, _THUMBNAIL_OR_MASK, _MARKED_AS_PAGE = 254, 0b101, 0b010
+_START_BYTES = 1024
+# For each EXIF orientation: whether to transpose, and then OpenCV's code for the axes to flip.
+_UPRIGHT = {2: (False, 1), 3: (False, -1), 4: (False, 0), 5: (True, None), 6: (True, 1), 7: (True, -1), 8: (True, 0)}
 
 
 def read_pages(path: str | os.PathLike[str]) -> Iterator[np.ndarray]:
-    """Yield each page of an image file as upright grey uint8, with transparent parts white.
+    """Yield each page of an image or PDF file as upright grey uint8, with transparent parts white.
 
     Raises a ValueError that names the file and the cause if it cannot be read.
     """
-    for frame in page_frames(Path(path)):
-        yield read_frame(Path(path), frame)
+    for frame in page_frames(path):
+        yield read_frame(path, frame)
 
 
-def page_frames(path: Path) -> list[int]:
-    """The frames of a file that are pages. Only headers are read."""
-    with _open(path) as image:
-        if not isinstance(image, TiffImagePlugin.TiffImageFile):
-            return [0]  # Further frames in other formats are previews or animation.
-        return list(_tiff_pages(image)) or [0]
+def page_frames(path: str | os.PathLike[str]) -> list[int]:
+    """The frames of a file that are pages. Only headers are read, so a damaged page may yet be listed."""
+    with _open(path) as (file, start):
+        if _is_pdf(start):
+            return pdf.page_frames(file)
+        # Further frames in other formats are previews or animation.
+        return tiff.page_frames(file) if start.startswith(tiff.SIGNATURES) else [0]
 
 
-def read_frame(path: Path, frame: int) -> np.ndarray:
+def read_frame(path: str | os.PathLike[str], frame: int) -> np.ndarray:
     """One frame of a file as upright grey uint8."""
-    with _open(path) as image:
-        image.seek(frame)
-        if isinstance(image, TiffImagePlugin.TiffImageFile) and image.tag_v2.next == image.tag_v2.offset:
-            raise EOFError("the page's directory is cut")  # Pillow only warns, and may give a black page.
-        if image.width * image.height > MAX_PIXELS:
-            raise Image.DecompressionBombError
-        image.draft("L", None)  # A JPEG decodes three times as fast without its colours.
-        image.decodermaxblock = 1 << 22  # type: ignore[attr-defined]  # Fewer reads, so fewer waits for the GIL.
-        image.load()
-        ImageOps.exif_transpose(image, in_place=True)
-        return to_grey(image)
+    with _open(path) as (file, start):
+        if _is_pdf(start):
+            return pdf.read_frame(file, frame)
+        with _open_image(file, start, frame) as image:
+            check_size(*image.size)
+            pixels = to_grey(image)
+            return _upright(pixels, image.getexif().get(ExifTags.Base.Orientation, 1))
 
 
-def _tiff_pages(image: TiffImagePlugin.TiffImageFile) -> Iterator[int]:
-    previous_size = (0, 0)
-    for frame in count():
-        try:
-            image.seek(frame)
-        except Exception:  # noqa: BLE001  # The file is cut: list this frame to have it reported, and keep the rest.
-            yield frame
-            return
-        kind = image.tag_v2.get(_NEW_SUBFILE_TYPE, 0)
-        is_level = not kind & _MARKED_AS_PAGE and _is_half(image.size, previous_size)
-        if not (kind & _THUMBNAIL_OR_MASK or is_level):
-            yield frame
-        previous_size = image.size
-        if not image.tag_v2.next:  # Not n_frames, which takes a cut between two frames for the end of the file.
-            return
+def _open_image(file: BinaryIO, start: bytes, frame: int) -> Image.Image:
+    """Given a name and not a file, Pillow maps uncompressed images into memory, which garbles those that are turned."""
+    if start.startswith(tiff.SIGNATURES):
+        return tiff.open_frame(file, frame)
+    if start[8:15] == b"WEBPVP8":  # Pillow makes room for two whole pictures before it tells their size.
+        check_size(*_webp_size(start))
+    image = Image.open(file, formats=list(SUFFIXES))
+    image.seek(frame)
+    return image
 
 
-def _is_half(size: tuple[int, int], previous: tuple[int, int]) -> bool:
-    """Many pyramids do not mark their levels, but each is half the one before."""
-    return size != previous and all(abs(2 * side - before) <= 1 for side, before in zip(size, previous, strict=True))
+def _is_pdf(start: bytes) -> bool:
+    return start.lstrip(b"\xef\xbb\xbf\0 \t\r\n").startswith(b"%PDF-")
+
+
+def _webp_size(start: bytes) -> tuple[int, int]:
+    """From the header of an extended, a lossless or a lossy file."""
+    layouts = {b"X": (24, 24, 24, 1), b"L": (21, 14, 14, 1), b" ": (26, 16, 14, 0)}
+    offset, field_bits, size_bits, least = layouts[start[15:16]]
+    fields = int.from_bytes(start[offset : offset + 6], "little")
+    return fields % 2**size_bits + least, (fields >> field_bits) % 2**size_bits + least
+
+
+def _upright(pixels: np.ndarray, orientation: int) -> np.ndarray:
+    transpose, flip = _UPRIGHT.get(orientation, (False, None))
+    if transpose:
+        pixels = cv2.transpose(pixels)
+    return pixels if flip is None else cv2.flip(pixels, flip, pixels)
 
 
 @contextmanager
-def _open(path: Path) -> Iterator[Image.Image]:
+def _open(path: str | os.PathLike[str]) -> Iterator[tuple[BinaryIO, bytes]]:
+    """The file and its first bytes. Whatever goes wrong with it becomes an UnreadablePageError."""
     try:
-        # Given a name, Pillow maps uncompressed files into memory, which garbles those that are turned.
-        with path.open("rb") as file, Image.open(file, formats=list(SUFFIXES)) as image:
-            yield image
-    except MemoryError:
-        raise
+        status = os.stat(path)
+        if not stat.S_ISREG(status.st_mode) and not stat.S_ISDIR(status.st_mode):  # A pipe would wait for ever.
+            raise UnreadablePageError("it is not a regular file")
+        with open(path, "rb") as file:
+            if not (start := file.read(_START_BYTES)):
+                raise UnreadablePageError("the file is empty")
+            yield file, start
     except Exception as error:  # Pillow's decoders raise many types on damaged files.
-        raise UnreadablePageError(_cause(path, error), str(path)) from error
+        raise UnreadablePageError(_cause(error), os.fspath(path)) from error
 
 
-def _cause(path: Path, error: Exception) -> str:
+def _cause(error: Exception) -> str:
+    if isinstance(error, UnreadablePageError):
+        return error.cause
     if isinstance(error, Image.DecompressionBombError):
-        return _TOO_LARGE
+        return TOO_MANY_PIXELS
+    if isinstance(error, MemoryError):
+        return "there is not enough memory to decode it"
     if isinstance(error, UnidentifiedImageError):
-        if path.stat().st_size == 0:
-            return "the file is empty"
-        if path.suffix.lower() == ".pdf":
-            return "PDF is not supported; extract its images first, for example with pdfimages"
         return "the file is truncated, or not an image in a supported format"
     if isinstance(error, OSError) and error.strerror:
         return error.strerror.lower()
