@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from .collection_options import LABELS_HELP, CollectionFolder, DocumentColumn, LabelColumn, PageColumn, check_labels
-from .options import Device, ModelFile, Pages, Threads, list_pages
+from .options import Device, ModelFile, Pages, Threads
 from .terminal import EXIT_SOME_UNREADABLE, progress_bars
 
 if TYPE_CHECKING:
@@ -23,24 +23,37 @@ def index(
     model: ModelFile = None,
     device: Device = "auto",
     threads: Threads = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Encode on the workers of this Dask scheduler.")
+    ] = None,
+    wait_for_workers: Annotated[
+        float, typer.Option(min=0, metavar="SECONDS", help="How long to wait while the scheduler has no worker.")
+    ] = 60,
 ) -> None:
     """Build or extend a collection. Only new and changed pages are encoded, so the same command also resumes."""
     from ..collection import Collection
+    from ..kernels.runtime.devices import resolve
 
-    found = list_pages(pages)
-    collection = Collection.create(output, model, device, threads, exist_ok=True)
+    if scheduler is None and device != "auto":
+        resolve(device)
+    Collection.create(output, model, "cpu", exist_ok=True)  # The GPU may be for another process.
+    collection = Collection.open(output, device, threads)
     with progress_bars() as progress:
         added = collection.add(
-            found,
+            pages,
             labels,
             page_column=page_column,
             label_column=label_column,
             document_column=document_column,
+            scheduler=scheduler,
+            wait_for_workers=wait_for_workers,
             progress=progress,
         )
-    if not len(collection):
-        raise ValueError(f"none of the {len(found)} pages could be encoded")
-    collection.prepare()
+        if not (added.encoded or added.unchanged or added.left_out):
+            raise ValueError(f"there are no images in {', '.join(map(str, pages))}")
+        if not len(collection):
+            raise ValueError(f"none of the {len(added.left_out)} pages could be encoded")
+        collection.prepare(progress)
     counts = {"encoded": added.encoded, "unchanged": added.unchanged, "left out": added.left_out}
     done = ", ".join(f"{len(names)} {what}" for what, names in counts.items() if names)
     print(f"{output}: {_contents(collection)} ({done})")

@@ -7,14 +7,14 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
 from ..kernels.runtime import threads as kernel_threads
 from ..kernels.runtime.devices import Device
 from ..model import Model, load_model
-from ..pages import PageInputs, find_pages
+from ..pages import PageInputs
 from ..progress import Progress, silent
 from . import grouping
 from .calibration import Calibration
@@ -30,6 +30,10 @@ from .search import search
 from .sources import read_stored
 from .state import State
 from .stored import CollectionChangedError
+from .workers.encoding import ModelSetup
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 logger = logging.getLogger(__name__)
 MODEL = "model.safetensors"
@@ -110,13 +114,7 @@ class Collection:
     @cached_property
     def model(self) -> Model:
         """The collection's own copy of its model, loaded when first needed."""
-        model = load_model(self.path / MODEL, self._device, self._threads)
-        if model.fingerprint != self.fingerprint:
-            raise ValueError(
-                f"{self.path / MODEL} does not give the stored vectors: it was replaced, or this release encodes "
-                "differently. Index the pages into a new collection"
-            )
-        return model
+        return ModelSetup(self.path / MODEL, self.fingerprint, self._device, self._threads).load()
 
     @property
     def pages(self) -> list[StoredPage]:
@@ -142,15 +140,23 @@ class Collection:
         page_column: Column = None,
         label_column: Column = None,
         document_column: Column = None,
+        scheduler: "str | Client | None" = None,
+        wait_for_workers: float = 60,
         progress: Progress = silent,
     ) -> Added:
         """Encode and store the pages that are new or changed. After an interruption, the same call continues.
 
         `labels` is as for `label`. A page that cannot be encoded is named in a warning and in the result.
+        With a Dask `scheduler`, its workers encode the files. Without any, the call waits `wait_for_workers` seconds.
         """
         source = None if labels is None else LabelSource(labels, page_column, label_column, document_column)
+        setup = ModelSetup(self.path / MODEL, self.fingerprint, self._device, self._threads)
+        if scheduler is None and (loaded := vars(self).get("model")):  # One given to `create` brings its own device.
+            setup = setup._replace(device=loaded.device, threads=loaded.threads or self._threads)
         with self._catalogue.sole_writer(), kernel_threads.limit(self._threads):
-            return add_pages(self._catalogue, lambda: self.model, list(find_pages(pages)), source, progress)
+            return add_pages(
+                self._catalogue, setup, lambda: self.model, pages, source, progress, scheduler, wait_for_workers
+            )
 
     def add_vectors(self, names: Sequence[str], vectors: np.ndarray, strokes: Sequence[float] | None = None) -> None:
         """Store vectors that the collection's model made elsewhere, in place of any pages with these names."""

@@ -1,166 +1,121 @@
-"""Add pages: find out which are new or changed, encode those, and commit them as they come."""
+"""Add pages: plan the work, have the new and changed ones encoded, and commit them as they come."""
 
 import logging
 import time
-from collections.abc import Callable, Iterator
-from contextlib import closing
-from dataclasses import replace
-from itertools import count
-from pathlib import PurePosixPath
+from collections.abc import Callable, Generator, Sequence
+from contextlib import ExitStack, closing
+from functools import partial
+from typing import Any
 
-from ..kernels.runtime import threads
-from ..labels.names import file_of
 from ..model import Model
-from ..pages import Page, UnreadablePageError
+from ..pages import PageInputs
 from ..progress import Progress
-from ..streaming import ordered_map
-from .catalogue import Catalogue, Row
+from .catalogue import Catalogue, Row, Transaction
 from .labelling import Labels, LabelSource
-from .measure import Measures, measure_pages
+from .planning import Plan, make_plan
 from .results import Added
-from .sources import content_hash, locate, printable
+from .workers.encoding import Encoded, ModelSetup, encode_rows
+from .workers.local import LocalWorker
 
 logger = logging.getLogger(__name__)
 SECONDS_BETWEEN_COMMITS = 1.0
+Encode = Callable[[Sequence[Row]], Generator[Encoded, None, None]]
 
 
 def add_pages(
     catalogue: Catalogue,
+    setup: ModelSetup,
     model: Callable[[], Model],
-    pages: list[Page],
+    pages: PageInputs,
     labels: LabelSource | None,
     progress: Progress,
+    scheduler: Any,
+    patience: float,
 ) -> Added:
-    """The model is loaded only if a page needs it."""
-    with catalogue.reading() as transaction:
-        stored = {row.name: row for row in transaction.rows()}
-    rows = _named(_hashed(pages, stored, progress), stored)
-    writers, documents = _labels(labels, pages, rows, stored)  # Now, so that a bad table costs no encoding.
+    """The caller is the sole writer. The model is loaded only if a page needs it in this process."""
+    local = LocalWorker(setup, model)
+    with ExitStack() as stack:
+        encode: Encode = local.encode
+        if scheduler is not None:
+            from .workers.cluster import connected
+            from .workers.dispatch import encode_on
 
-    added, pending = Added(), []
-    with catalogue.changing() as transaction:
-        for page, row in zip(pages, rows, strict=True):
-            old = stored.get(row.name)
-            if old is None or (old.content_hash, old.frame) != (row.content_hash, row.frame):
-                row = row._replace(writer=writers.get(row.name), document=documents.get(row.name))
-                pending.append((replace(page, name=row.name), row))
-                continue
-            moved = old._replace(source=row.source, container=row.container, size=row.size, modified=row.modified)
-            if moved != old:
-                transaction.put(moved, None)
-            if old.problem:
-                added.left_out[old.name] = old.problem
-            else:
-                added.unchanged.append(old.name)
-        transaction.label(
-            *({name: given[name] for name in stored if given.get(name)} for given in (writers, documents))
-        )
-    if pending:
-        _encode(catalogue, model(), pending, added, progress)
-    if gone := _cut_out(rows, stored, added):
-        logger.warning("Removing pages that their files no longer hold: %s", ", ".join(gone))
+            encode = partial(encode_on, stack.enter_context(connected(scheduler, patience)), setup)
+        stack.enter_context(local.running(catalogue.folder))
+        with catalogue.reading() as transaction:
+            plan = make_plan(pages, transaction, local.list_frames, progress)
+            new_labels, stored_labels = _labels(labels, plan, transaction)  # Now, so a bad table costs no encoding.
         with catalogue.changing() as transaction:
-            transaction.remove(gone)
-    return added
+            for row in plan.moved:
+                transaction.put(row, None)
+            transaction.label(*stored_labels)
+        with closing(_outcomes(plan, encode, model)) as outcomes:
+            unread = _store(catalogue, plan, outcomes, *new_labels, progress)
+        if gone := [row.name for row in plan.cut_out if row.source not in unread]:
+            logger.warning("Removing pages that their files no longer hold: %s", ", ".join(gone))
+            with catalogue.changing() as transaction:
+                transaction.remove(gone)
+    return plan.added
 
 
-def _encode(
-    catalogue: Catalogue, model: Model, pending: list[tuple[Page, Row]], added: Added, progress: Progress
-) -> None:
-    finished: list[tuple[Row, Measures | None]] = []
+def _outcomes(plan: Plan, encode: Encode, model: Callable[[], Model]) -> Generator[Encoded, None, None]:
+    yield from map(Encoded, plan.unreadable)
+    if plan.in_memory:
+        yield from encode_rows(model(), [row for row in plan.to_encode if row.name in plan.in_memory], plan.in_memory)
+    if in_files := [row for row in plan.to_encode if row.name not in plan.in_memory]:
+        yield from encode(in_files)
+
+
+def _store(
+    catalogue: Catalogue,
+    plan: Plan,
+    outcomes: Generator[Encoded, None, None],
+    writers: Labels,
+    documents: Labels,
+    progress: Progress,
+) -> set[bytes | None]:
+    """Returns the files that could not be read without fault."""
+    finished: list[Encoded] = []
+    unread = set()
 
     def commit() -> float:
-        batch, finished[:] = finished[:], []
         with catalogue.changing() as transaction:
-            for row, measures in batch:
-                transaction.put(row, measures)
+            for row, measures in finished:
+                transaction.put(row._replace(writer=writers.get(row.name), document=documents.get(row.name)), measures)
+        finished.clear()
         return time.monotonic() + SECONDS_BETWEEN_COMMITS
 
     due = time.monotonic() + SECONDS_BETWEEN_COMMITS
-    progress("Encoding pages", 0, len(pending))
-    with closing(measure_pages(model, [page for page, _ in pending])) as outcomes:
-        try:
-            for done, ((_, row), (_, measured, error)) in enumerate(zip(pending, outcomes, strict=True), start=1):
-                if error is None:
-                    finished.append((row, measured))
-                    added.encoded.append(row.name)
-                else:
-                    logger.warning("Skipped %s: %s", row.name, error.problem)
-                    added.left_out[row.name] = error.problem
-                    if not isinstance(error, UnreadablePageError):  # That may pass, so it must not cost a vector.
-                        finished.append((row._replace(problem=error.problem), None))
-                if time.monotonic() >= due:
-                    due = commit()
-                progress("Encoding pages", done, len(pending))
-        finally:
-            if finished:
-                commit()
+    if total := len(plan.unreadable) + len(plan.to_encode):
+        progress("Encoding pages", 0, total)
+    try:
+        for done, outcome in enumerate(outcomes, start=1):
+            if problem := outcome.row.problem:
+                logger.warning("Skipped %s: %s", outcome.row.name, problem)
+                plan.added.left_out[outcome.row.name] = problem
+            else:
+                plan.added.encoded.append(outcome.row.name)
+            if outcome.unreadable:  # That may pass, so it must not cost a vector.
+                unread.add(outcome.row.source)
+            else:
+                finished.append(outcome)
+            if time.monotonic() >= due:
+                due = commit()
+            progress("Encoding pages", done, total)
+    finally:
+        if finished:
+            commit()
+    return unread
 
 
-def _cut_out(rows: list[Row], stored: dict[str, Row], added: Added) -> list[str]:
-    """The stored pages of files that have changed, were read without fault, and have fewer pages now."""
-    hashes, names = {row.source: row.content_hash for row in rows if row.source}, {row.name for row in rows}
-    for row in rows:
-        if added.left_out.get(row.name, "").startswith(UnreadablePageError.kind):
-            hashes.pop(row.source or b"", None)
-    return [
-        old.name
-        for old in stored.values()
-        if old.source in hashes and old.content_hash != hashes[old.source] and old.name not in names
-    ]
-
-
-def _hashed(pages: list[Page], stored: dict[str, Row], progress: Progress) -> list[Row]:
-    """A file whose size and time are the stored ones is not read."""
-    known = {(row.source, row.size, row.modified): row.content_hash for row in stored.values()}
-
-    def hashed(page: Page) -> Row:
-        row = locate(page)
-        digest = known.get((row.source, row.size, row.modified)) if row.source else None
-        return row._replace(content_hash=digest or content_hash(page, row))
-
-    rows, started = [], time.monotonic()
-    for row in ordered_map(hashed, pages, threads.count()):
-        rows.append(row)
-        if time.monotonic() > started + 1:
-            progress("Checking files", len(rows), len(pages))
-    return rows
-
-
-def _named(rows: list[Row], stored: dict[str, Row]) -> list[Row]:
-    """A stored file keeps its name, also when it has moved. Any other takes the first name that is free."""
-    by_place = {(row.source, row.frame): row.name for row in stored.values()}
-    names = [by_place.get((row.source, row.frame)) if row.source else None for row in rows]
-    taken = set(names)
-
-    def is_free(name: str, row: Row) -> bool:
-        old = stored.get(name, row)
-        return name not in taken and (old.content_hash, old.frame) == (row.content_hash, row.frame)
-
-    named = []
-    for row, name in zip(rows, names, strict=True):
-        name = name or next(name for name in _possible_names(row) if is_free(name, row))
-        taken.add(name)
-        named.append(row._replace(name=name))
-    return named
-
-
-def _possible_names(row: Row) -> Iterator[str]:
-    """The page's own name, then with more and more of its folders, then with a number."""
-    yield row.name
-    if row.file:
-        for folder in row.file.parents[len(PurePosixPath(file_of(row.name)).parts) :]:
-            number = row.name.removeprefix(file_of(row.name))
-            yield printable(row.file.relative_to(folder).as_posix()) + number
-    yield from (f"{row.name} ({number})" for number in count(2))
-
-
-def _labels(
-    labels: LabelSource | None, pages: list[Page], rows: list[Row], stored: dict[str, Row]
-) -> tuple[Labels, Labels]:
+def _labels(labels: LabelSource | None, plan: Plan, stored: Transaction) -> tuple[tuple[Labels, Labels], list[Labels]]:
+    """The writers and documents of all pages, and those that are given for the stored ones."""
     if labels is None:
-        return {}, {}
+        return ({}, {}), [{}, {}]
+    names = stored.names()
     if labels.is_table:
-        return labels.read(sorted({*stored, *(row.name for row in rows)}))
-    writers, _ = labels.read([printable(page.name) for page in pages])  # The folders that a name gained are no writers.
-    return {row.name: writers[printable(page.name)] for page, row in zip(pages, rows, strict=True)}, {}
+        given = labels.read(sorted({*names, *plan.given_names}))
+    else:
+        writers, _ = labels.read(list(plan.given_names.values()))  # The folders that a name gained are no writers.
+        given = {name: writers[own] for name, own in plan.given_names.items()}, {}
+    return given, [{name: kind[name] for name in names if kind.get(name)} for kind in given]

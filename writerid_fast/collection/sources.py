@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import sys
 from collections import Counter
 from collections.abc import Iterable
 from functools import lru_cache
@@ -14,27 +15,43 @@ from ..pages.read import read_frame
 from .catalogue import Row
 from .results import StoredPage
 
+Stamp = tuple[int | None, int | None]
+
 
 def locate(page: Page) -> Row:
     """A row that says where the page lies. Nothing is read."""
     if page.file is None:
         return Row(printable(page.name))
-    container = page.file if page.in_book else page.file.parent
-    row = Row(printable(page.name), os.fsencode(page.file), page.frame, printable(container.as_posix()))
+    return locate_frame(page.name, page.file, page.frame, page.in_book)
+
+
+def locate_frame(name: str, file: Path, frame: int, in_book: bool) -> Row:
+    container = sys.intern(printable((file if in_book else file.parent).as_posix()))  # Many rows share it.
+    source = os.fsencode(file)
+    return Row(printable(name), source, frame, container, *stamp(source))
+
+
+def stamp(source: bytes | None) -> Stamp:
+    """A file's size and time of change, or None twice if it has none. Reading it will tell why."""
     try:
-        status = page.file.stat()
-    except OSError:  # Reading it will tell why.
-        return row
-    return row._replace(size=status.st_size, modified=status.st_mtime_ns)
+        status = os.stat(source or b"")
+    except OSError:
+        return None, None
+    return status.st_size, status.st_mtime_ns
 
 
 def content_hash(page: Page, row: Row) -> str:
     """SHA-256 of the page's file, or of its pixels if it has none. Empty if the file cannot be read."""
-    if page.file is None:
+    if row.source is None:
         pixels = page.read()
         return hashlib.sha256(f"{pixels.shape}".encode() + pixels.tobytes()).hexdigest()
+    return file_hash(row.source)
+
+
+def file_hash(source: bytes | None) -> str:
+    """Empty if the file cannot be read."""
     try:
-        return _file_hash(page.file, row.size, row.modified)
+        return _file_hash(source or b"", stamp(source))
     except OSError:
         return ""
 
@@ -44,8 +61,7 @@ def read_stored(page: StoredPage) -> np.ndarray:
     if page.source is None:
         raise UnreadablePageError("it was not added from a file", page.name)
     pixels = read_frame(page.source, page.frame)
-    status = page.source.stat()
-    if _file_hash(page.source, status.st_size, status.st_mtime_ns) != page.content_hash:
+    if file_hash(os.fsencode(page.source)) != page.content_hash:
         raise UnreadablePageError(f"{page.source} has changed since it was indexed", page.name)
     return pixels
 
@@ -65,10 +81,10 @@ def document_names(containers: Iterable[str]) -> dict[str, str]:
 
 def printable(name: str) -> str:
     """File names need not be valid Unicode, but the catalogue's text must be."""
-    return os.fsencode(name).decode(errors="backslashreplace")
+    return name if name.isascii() else os.fsencode(name).decode(errors="backslashreplace")
 
 
 @lru_cache(maxsize=64)  # The pages of a book share one file. Its size and time are part of the key.
-def _file_hash(file: Path, size: int | None, modified: int | None) -> str:
-    with file.open("rb") as opened:
+def _file_hash(source: bytes, stamp: Stamp) -> str:
+    with open(source, "rb") as opened:
         return hashlib.file_digest(opened, "sha256").hexdigest()

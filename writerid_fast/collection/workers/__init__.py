@@ -1,0 +1,1 @@
+"""Where a collection's pages are encoded: in this process, in a child process, or on the workers of a Dask cluster."""
