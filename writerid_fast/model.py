@@ -12,14 +12,13 @@ import numpy as np
 from . import model_file
 from .batching import describe_pages
 from .describer import Describer
-from .encoding import steps
 from .encoding.encoders import ENCODERS
-from .encoding.exemplars import Exemplars
 from .kernels.runtime import threads as kernel_threads
 from .kernels.runtime.arrays import Array, Caller, to_host, unwrap
 from .kernels.runtime.devices import Device, resolve
 from .kernels.vlad import checked_offsets
 from .network.mapped import release
+from .page_space import PageSpace, on_host
 from .pages import PageInput, PageInputs, UnreadablePageError, single_page
 from .pages.find import each_input
 from .pages.writing import Writing, find_writing
@@ -28,9 +27,6 @@ from .recipes import Recipe
 from .streaming import Outcome, map_pages
 
 BUNDLED_MODEL = Path(__file__).with_name("models") / "default.safetensors"
-# Shrinking no directions leaves a vector as it is, at unit length.
-WHITENINGS = steps.WHITENINGS | {"none": steps.WHITENINGS["shrink"]}
-
 # What bounds the memory of a call, whatever the size of its input.
 _PAGES_AT_ONCE = 256
 _DESCRIPTORS_AT_ONCE = 1 << 19
@@ -68,10 +64,8 @@ class Model:
         self.device, self.threads = resolve(device), threads
         self.recipe = recipe
         self.network_weights = {name: to_host(weight, name) for name, weight in network_weights.items()}
-        self.codebooks, self.mean, self.components = (
-            np.asarray(to_host(array), np.float32, order="C") for array in (codebooks, mean, components)
-        )
-        self.negatives = None if negatives is None else np.asarray(to_host(negatives), np.float32, order="C")
+        self.codebooks, self.mean, self.components = map(on_host, (codebooks, mean, components))
+        self.negatives = None if negatives is None else on_host(negatives)
         self._contents = model_file.Contents(
             recipe, self.network_weights, self.codebooks, self.mean, self.components, self.negatives
         )
@@ -81,10 +75,7 @@ class Model:
             raise ValueError(f"codebooks must have shape {shape} for this recipe, not {self.codebooks.shape}")
         with self.device.current():
             self._codebooks = self.device.put(self.codebooks)
-            self._whitening = WHITENINGS[recipe.whitening](self.device.put(self.mean), self.device.put(self.components))
-            self._exemplars = None
-            if self.negatives is not None and recipe.svm_c:
-                self._exemplars = Exemplars(self.device.put(self.negatives), recipe.svm_c)
+            self._space = PageSpace(recipe, self.mean, self.components, self.negatives, self.device)
             if self.device.is_cuda:  # Other streams will read these.
                 self.device.xp.cuda.get_current_stream().synchronize()
 
@@ -94,7 +85,7 @@ class Model:
     @property
     def dimensions(self) -> int:
         """The length of a page's vector."""
-        return self._whitening.dimensions
+        return self._space.dimensions
 
     @cached_property
     def fingerprint(self) -> str:
@@ -186,16 +177,8 @@ class Model:
             raise error
         return value
 
-    def encode_loaded(self, page: Array) -> np.ndarray:
-        """The vector of a page as `map_pages` hands it over: grey, with dark ink, on the model's device."""
-        descriptors = self.describer.of_writing(find_writing(page, self.recipe))
-        return to_host(self._aggregate(descriptors, np.array([0, len(descriptors)])))[0]
-
     def _aggregate(self, descriptors: Array, offsets: np.ndarray) -> Array:
-        vectors = self._whitening.transform(
-            self._encoder.encode(descriptors, offsets, self._codebooks, self.recipe.power)
-        )
-        return vectors if self._exemplars is None else self._exemplars.transform(vectors)
+        return self._space.transform(self._encoder.encode(descriptors, offsets, self._codebooks, self.recipe.power))
 
 
 def load_model(

@@ -15,11 +15,14 @@ logger = logging.getLogger(__name__)
 
 def of_pages(stage: Stage, pages: list[Page]) -> Stage:
     """The stage that follows from the pages' contents and order, so that they may be moved but not changed."""
-    if stage.checkpoint is None:
-        return stage
+    return stage if stage.checkpoint is None else stage.then("pages", page_digests(pages))
+
+
+def page_digests(pages: list[Page]) -> list[tuple[str | None, int]]:
+    """The hash of each page's file, or else of its pixels, and its frame."""
     firsts = {page.file or row: page for row, page in enumerate(pages)}  # A book is read once.
     digests = dict(zip(firsts, ordered_map(_digest, firsts.values(), threads.count()), strict=True))
-    return stage.then("pages", [(digests[page.file or row], page.frame) for row, page in enumerate(pages)])
+    return [(digests[page.file or row], page.frame) for row, page in enumerate(pages)]
 
 
 def resumed(

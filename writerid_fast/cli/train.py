@@ -52,7 +52,7 @@ def train(
     found = list_pages(pages)
     writers = None if labels is None else read_writers(labels, found, page_column, label_column)
     checkpoint = output.with_name(f"{output.name}.checkpoint")
-    with progress_bars() as progress, _unreadable_pages() as unreadable:
+    with progress_bars() as progress, unreadable_pages() as unreadable:
         model = train_model(found, chosen, seed, device, threads, checkpoint, progress, labels=writers)
     model.save(output)
     checkpoint.unlink(missing_ok=True)
@@ -63,7 +63,7 @@ def train(
 
 
 @contextmanager
-def _unreadable_pages() -> Iterator[list[logging.LogRecord]]:
+def unreadable_pages() -> Iterator[list[logging.LogRecord]]:
     """Training tells of the pages that it skips only through its notices."""
     from ..pages import UnreadablePageError
 

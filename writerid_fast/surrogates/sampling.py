@@ -1,8 +1,10 @@
 """Draws an equal random quota of keypoints from each training page."""
 
 import math
+from collections.abc import Callable, Generator
 from contextlib import closing
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,12 +13,15 @@ from ..kernels.runtime.arrays import Array
 from ..kernels.runtime.devices import Device
 from ..page_checkpoints import report_skipped, resumed
 from ..pages import Page
-from ..pages.writing import PATCH_SIZE, find_writing
+from ..pages.writing import PATCH_SIZE, Writing, find_writing
 from ..progress import Progress
 from ..recipes import RECIPES, Recipe
-from ..streaming import map_pages
+from ..streaming import Outcome, map_pages
 
 SIFT_LENGTH = 128
+
+MapWriting = Callable[[Callable[[Writing], Any], list[Page]], Generator[Outcome, None, None]]
+"""Like `map_pages`, for a function of each page's writing. A caller that has found the writing already gives its own."""
 
 
 class Sample(NamedTuple):
@@ -39,19 +44,22 @@ def sample_pages(
     progress: Progress,
     recipe: Recipe = RECIPES["paper"],
     stage: Stage = UNSAVED,
+    map_writing: MapWriting | None = None,
 ) -> Sample:
     """About `total` keypoints, or fewer where pages fall short of their quota. Unusable pages are named and skipped."""
     quota = math.ceil(total / len(pages))
 
-    def draw(page: Array) -> dict[str, Array]:
-        writing = find_writing(page, recipe)
+    def find_anew(function: Callable[[Writing], Any], some: list[Page]) -> Generator[Outcome, None, None]:
+        return map_pages(lambda page: function(find_writing(page, recipe)), some, device)
+
+    def draw(writing: Writing) -> dict[str, Array]:
         rows = random_rows(np.arange(len(writing.points)), quota, seed, len(writing.points))
         return {"patches": writing.patches(rows), "sift": writing.sift(rows)}
 
     patches = device.xp.empty((quota * len(pages), PATCH_SIZE, PATCH_SIZE), np.uint8)
     descriptors = device.xp.empty((len(patches), SIFT_LENGTH), np.float32)
     usable, counts, filled = [], [], 0
-    with closing(resumed(lambda some: map_pages(draw, some, device), pages, stage)) as outcomes:
+    with closing(resumed(partial(map_writing or find_anew, draw), pages, stage)) as outcomes:
         for done, (page, outcome) in enumerate(zip(pages, outcomes, strict=True), start=1):
             if outcome.error is None:
                 counts.append(len(outcome.value["patches"]))

@@ -8,12 +8,12 @@ import numpy as np
 
 from ..checkpoint import UNSAVED, Stage
 from ..encoding.exemplars import DEFAULT_C
-from ..encoding.soft_whitening import SoftWhitening, fit_soft_whitening
-from ..encoding.steps import Projection
+from ..encoding.soft_whitening import fit_soft_whitening
 from ..kernels.runtime.arrays import to_host
 from ..kernels.runtime.devices import Device
-from ..model import WHITENINGS, Model
+from ..model import Model
 from ..model_file import MOST_NEGATIVES
+from ..page_space import PageSpace
 from ..recipes import Recipe
 from ..surrogates import random_rows
 
@@ -30,6 +30,19 @@ def fit_model(
     writers: Sequence[str | None] | None = None,
     stage: Stage = UNSAVED,
 ) -> Model:
+    """The model whose whitening and exemplar SVMs are those of `fit_space`."""
+    space = fit_space(scans, recipe, seed, device, writers, stage)
+    return Model(space.recipe, weights, codebooks, space.mean, space.components, device, negatives=space.negatives)
+
+
+def fit_space(
+    scans: np.ndarray,
+    recipe: Recipe,
+    seed: int,
+    device: Device,
+    writers: Sequence[str | None] | None = None,
+    stage: Stage = UNSAVED,
+) -> PageSpace:
     """`scans` are the pages' encoded vectors and then their rescans', (1 + rescans, pages, width), NaN where missing.
 
     `writers`, one a page, serve only to choose the exemplar SVMs' C.
@@ -37,15 +50,15 @@ def fit_model(
     missing = np.flatnonzero(np.isnan(scans[..., 0])).tolist()
     stage = stage.then("whitening", recipe.settings("whitening", "n_components", "epsilon", "damping"), missing)
     fitted = stage.once(lambda: dict(zip(("mean", "components"), fit_whitening(scans, recipe, device), strict=True)))
-    negatives = None
-    if recipe.exemplar_svm:
-        if recipe.svm_c is None:
-            stage = stage.then("value of C", writers)
-            chosen = stage.once(lambda: {"c": np.float64(validated_c(scans, recipe, seed, device, writers))})
-            recipe = replace(recipe, svm_c=float(chosen["c"]))
-        whitening = _ready(recipe, device, fitted["mean"], fitted["components"])
-        negatives = whitening.transform(device.put(random_rows(_encoded(scans[0]), MOST_NEGATIVES, seed)))
-    return Model(recipe, weights, codebooks, fitted["mean"], fitted["components"], device, negatives=negatives)
+    whitening = PageSpace(recipe, fitted["mean"], fitted["components"], None, device)
+    if not recipe.exemplar_svm:
+        return whitening
+    if recipe.svm_c is None:
+        stage = stage.then("value of C", writers)
+        chosen = stage.once(lambda: {"c": np.float64(validated_c(scans, recipe, seed, device, writers))})
+        recipe = replace(recipe, svm_c=float(chosen["c"]))
+    negatives = whitening.transform(device.put(random_rows(_encoded(scans[0]), MOST_NEGATIVES, seed)))
+    return PageSpace(recipe, whitening.mean, whitening.components, negatives, device)
 
 
 def fit_whitening(scans: np.ndarray, recipe: Recipe, device: Device) -> tuple[np.ndarray, np.ndarray]:
@@ -64,8 +77,8 @@ def validated_c(
     rows = np.flatnonzero(~np.isnan(scans[0, :, 0]))
     vectors, writers = device.put(scans[0, rows]), [writers[row] for row in rows]
 
-    def refit(fold: np.ndarray) -> Projection | SoftWhitening:
-        return _ready(recipe, device, *fit_whitening(to_host(fold)[None], recipe, device))
+    def refit(fold: np.ndarray) -> PageSpace:
+        return PageSpace(recipe, *fit_whitening(to_host(fold)[None], recipe, device), None, device)
 
     try:
         chosen = choose_c(vectors, writers, seed, refit)
@@ -74,10 +87,6 @@ def validated_c(
         return DEFAULT_C
     logger.info("Validation chose a C of %g for the exemplar SVMs", chosen)
     return chosen
-
-
-def _ready(recipe: Recipe, device: Device, mean: np.ndarray, components: np.ndarray) -> Projection | SoftWhitening:
-    return WHITENINGS[recipe.whitening](device.put(mean), device.put(components.astype(np.float32, copy=False)))
 
 
 def _fit_projection(scans: np.ndarray, recipe: Recipe, device: Device) -> tuple[np.ndarray, np.ndarray]:

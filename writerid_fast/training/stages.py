@@ -4,6 +4,7 @@ import logging
 from collections.abc import Generator
 from contextlib import closing
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
@@ -22,10 +23,12 @@ from ..progress import Progress, silent
 from ..recipes import Recipe
 from ..streaming import Outcome
 from ..surrogates import Sample, fit_pca, random_rows, root_sift, sample_pages, surrogate_classes, whiten_by_pca
+from ..surrogates.sampling import MapWriting
 from .page_space import fit_model
 from .writers import Writers
 
 logger = logging.getLogger(__name__)
+_Item = TypeVar("_Item")
 
 # The ratio filter keeps about two patches in five, which leaves the network about as many as k-means had.
 DRAWN_PER_CLUSTERED = 2.4
@@ -44,13 +47,19 @@ CODEBOOK_FIELDS = ("encoder", "n_codebooks", "n_clusters")
 
 
 def draw_sample(
-    pages: PageInputs, recipe: Recipe, seed: int, device: Device, progress: Progress = silent, stage: Stage = UNSAVED
+    pages: PageInputs,
+    recipe: Recipe,
+    seed: int,
+    device: Device,
+    progress: Progress = silent,
+    stage: Stage = UNSAVED,
+    map_writing: MapWriting | None = None,
 ) -> Sample:
     """The patches and SIFT descriptors that a recipe learns from."""
     found = list(find_pages(pages))
     if len(found) < MIN_PAGES:
         raise ValueError(f"training needs at least {MIN_PAGES} pages, but found {len(found)}")
-    sample = sample_pages(found, sample_size(recipe), seed, device, progress, recipe, stage)
+    sample = sample_pages(found, sample_size(recipe), seed, device, progress, recipe, stage, map_writing)
     if len(sample.pages) < MIN_PAGES or len(sample.patches) < MIN_KEYPOINTS:
         raise ValueError(
             f"training needs at least {MIN_PAGES} pages with writing and {MIN_KEYPOINTS} keypoints, but "
@@ -184,14 +193,15 @@ def fit_encoding(
     [codebooks] = stage.once(
         lambda: {"codebooks": fit_codebooks(describe_sample(describer, sample, seed, progress), recipe, seed, device)}
     ).values()
-    pages = _whitening_pages(sample.pages, recipe, seed)
+    pages = whitening_pages(sample.pages, recipe, seed)
     stage = stage.then("page vectors", recipe.settings("power", "rescans"), len(pages))
     scans = encode_scans(pages, describer, codebooks, seed, progress, stage)
     of_pages = None if writers is None else [writers.get(page.name) for page in pages]
     return fit_model(weights, codebooks, scans, recipe, seed, device, of_pages, stage)
 
 
-def _whitening_pages(pages: list[Page], recipe: Recipe, seed: int) -> list[Page]:
+def whitening_pages(pages: list[_Item], recipe: Recipe, seed: int) -> list[_Item]:
+    """Those that the whitening and the exemplar SVMs are fitted on."""
     if recipe.whitening == "none" and not recipe.exemplar_svm:
         return []
     most = max(MIN_PAGES, MAX_WHITENING_PAGES // (1 + recipe.rescans))
