@@ -181,6 +181,21 @@ def dot_pairs(typing: Any, a: Any, b: Any) -> Any:
     return a(a, a), emit
 
 
+@_typed
+def unequal_lanes(typing: Any, a: Any, b: Any) -> Any:
+    """A uint64 whose bit i is set where lane i of the integer vectors differs."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.zext(builder.bitcast(builder.icmp_unsigned("!=", *values), ir.IntType(a.lanes)), ir.IntType(64))
+
+    return types.uint64(a, a), emit
+
+
+@_typed
+def count_bits(typing: Any, word: Any) -> Any:
+    return word(word), lambda context, builder, _, values: builder.ctpop(values[0])
+
+
 def _define_operator(functions: tuple[Any, Any], on_floats: str, on_integers: str) -> None:
     @_typed
     def apply(typing: Any, a: Any, b: Any) -> Any:
