@@ -1,6 +1,7 @@
 """Arrays in, arrays out: each operation in Numba and in CUDA, for NumPy, CuPy and torch arrays."""
 
 from .binarize import binarize
+from .clutter import erase_ruling
 from .contour import contour_points
 from .crop import crop_patches
 from .ica_update import ica_update
@@ -20,6 +21,7 @@ __all__ = [
     "binarize",
     "contour_points",
     "crop_patches",
+    "erase_ruling",
     "ica_update",
     "keypoints",
     "max_pooled_vlad",

@@ -34,9 +34,10 @@ _FORMAT_1 = {
     "encoder": "vlad",
     "exemplar_svm": False,
     "svm_c": None,
+    "declutter": False,
 }
 _ENCODING_SETTINGS = ("contours", "power", "whitening")
-_LATER_ENCODING_SETTINGS = ("keypoints", "patches", "descriptor", "zernike_radius", "encoder", "svm_c")
+_LATER_ENCODING_SETTINGS = ("keypoints", "patches", "descriptor", "zernike_radius", "encoder", "svm_c", "declutter")
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,6 +18,7 @@ CHOICES = {
     "whitening": ("project", "shrink", "none"),
     "protocol": PROTOCOLS,
     "exemplar_svm": (False, True),
+    "declutter": (False, True),
     "zernike_radius": range(6, 16),
 }
 
@@ -86,6 +87,8 @@ class Recipe:
     # validates one if it has labels.
     exemplar_svm: bool = False
     svm_c: float | None = None
+    # Takes a dark scanner bed and ruled lines out of the binarised page.
+    declutter: bool = False
 
     def __post_init__(self) -> None:
         for name, choices in CHOICES.items():

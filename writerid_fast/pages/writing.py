@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import kernels
+from ..kernels.coherence import coherence
 from ..kernels.runtime.arrays import Array, namespace, to_host
-from ..kernels.sift import keypoints_of_size
+from ..kernels.sift import keypoints_of_size, keypoints_on_host
 from ..kernels.zoom import LEAST_STEP, MOST_STEP, zoom_checked
 from ..recipes import RECIPES, Contours, Recipe
 from .errors import NoWritingError
@@ -17,7 +18,6 @@ MIN_KEYPOINTS = 10
 MIN_GAPS = 20
 _SIFT_SIGMA = 2.4  # In a patch's pixels. The descriptor's cells then span most of the patch.
 _MIN_COHERENCE = 0.1
-_ROW_STEP = 4
 _PAPER_STEP = 16
 
 
@@ -28,7 +28,7 @@ class Keypoints(NamedTuple):
     """
 
     binary: Array
-    points: Array
+    points: np.ndarray
     image: Array
     paper: int = 255
 
@@ -67,12 +67,16 @@ def find_writing(page: Array, recipe: Recipe = RECIPES["paper"]) -> Writing:
     height, width = page.shape
     if max(height, width) < PATCH_SIZE or not page.size:
         raise NoWritingError(f"the image has only {width} x {height} pixels")
-    binary = kernels.binarize(page)
-    if _is_noise(binary):
+    binary = kernels.binarize(page, without_dark_areas=recipe.declutter)
+    if coherence(binary) < _MIN_COHERENCE:
         raise NoWritingError("the page holds only noise")
+    spacing = None
+    if recipe.declutter:
+        spacing = _stroke_spacing(binary)
+        binary = kernels.erase_ruling(binary, spacing)
     image = page if recipe.patches == "grey" else binary
     if recipe.contours:
-        return _contour_points(binary, image, recipe.contours)
+        return _contour_points(binary, image, recipe.contours, spacing or _stroke_spacing(binary))
     return _keypoints(binary, image, bright=recipe.keypoints == "sift")
 
 
@@ -81,14 +85,13 @@ def _keypoints(binary: Array, image: Array, bright: bool) -> Keypoints:
     if image is not binary:
         _stroke_spacing(binary)  # Bare paper has keypoints too, so those cannot tell that a grey page is blank.
         paper = int(np.median(to_host(image[::_PAPER_STEP, ::_PAPER_STEP])))
-    points = kernels.keypoints(image, bright=bright)
+    points = keypoints_on_host(image, bright)
     if len(points) < MIN_KEYPOINTS:
         raise NoWritingError(f"the page is blank or nearly so ({len(points)} keypoints)")
     return Keypoints(binary, points, image, paper)
 
 
-def _contour_points(binary: Array, image: Array, contours: Contours) -> ContourPoints:
-    spacing = _stroke_spacing(binary)
+def _contour_points(binary: Array, image: Array, contours: Contours, spacing: float) -> ContourPoints:
     points = kernels.contour_points(binary, contours.count)
     step = 1 if contours.spacing is None else spacing / contours.spacing
     steps = np.clip(step / np.array(contours.zooms), LEAST_STEP, MOST_STEP)
@@ -110,14 +113,3 @@ def _stroke_spacing(binary: Array) -> float:
     if spacing.gaps < MIN_GAPS:
         raise NoWritingError(f"the page is blank or nearly so ({spacing.gaps} gaps between strokes)")
     return spacing.pixels
-
-
-def _is_noise(binary: Array) -> bool:
-    """Strokes make neighbouring pixels alike; in noise they differ as often as chance would have it."""
-    xp = namespace(binary)
-    ink = binary[::_ROW_STEP] == 0
-    # Row by row, because CuPy counts a whole array on a single multiprocessor.
-    by_row = xp.stack([xp.count_nonzero(marks, axis=1) for marks in (ink, ink[:, 1:] != ink[:, :-1])])
-    inked, changes = map(int, to_host(by_row).sum(axis=1))
-    changes_by_chance = 2 * inked * (1 - inked / ink.size)
-    return changes > (1 - _MIN_COHERENCE) * changes_by_chance

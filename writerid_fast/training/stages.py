@@ -40,7 +40,7 @@ MAX_WHITENING_PAGES = 4096  # with their rescans
 _PATCHES_PER_REPORT = 65_536
 
 # The fields that each stage reads, besides those of the stages before it.
-CUTTING_FIELDS = ("contours", "keypoints", "patches")
+CUTTING_FIELDS = ("contours", "keypoints", "patches", "declutter")
 TARGET_FIELDS = ("has_network", "targets", "n_samples", "sift_dimensions", "n_classes", "max_ratio")
 DESCRIPTOR_FIELDS = ("descriptor", "depth", "schedule", "zernike_radius")
 CODEBOOK_FIELDS = ("encoder", "n_codebooks", "n_clusters")
