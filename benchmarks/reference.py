@@ -22,6 +22,7 @@ from writerid_fast.network.schedule import Schedule
 from writerid_fast.recipes import Recipe
 
 BATCH = {"cpu": 32, "cuda": 8_192}
+MULTIPLE = {"cpu": 1, "cuda": 512}  # cuDNN plans anew for each size of batch
 
 Detector = Callable[[np.ndarray], np.ndarray]
 """From a binarised page to (x, y) points."""
@@ -62,8 +63,9 @@ def each_page(function: Callable[[np.ndarray], Any], paths: Sequence[Path]) -> I
 
 @torch.no_grad()
 def embed(network: nn.Module, patches: np.ndarray, device: str) -> torch.Tensor:
-    batches = torch.from_numpy(patches).to(device).split(BATCH[torch.device(device).type])
-    return torch.cat([network(batch[:, None] / 255) for batch in batches])
+    kind = torch.device(device).type
+    padded = nn.functional.pad(torch.from_numpy(patches).to(device), (0, 0, 0, 0, 0, -len(patches) % MULTIPLE[kind]))
+    return torch.cat([network(batch[:, None] / 255) for batch in padded.split(BATCH[kind])])[: len(patches)]
 
 
 def m_vlad(descriptors: torch.Tensor, codebooks: torch.Tensor) -> torch.Tensor:

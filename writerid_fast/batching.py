@@ -1,14 +1,15 @@
 """Takes pages through cutting, describing and pooling, in the batches that suit the device."""
 
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .describer import Describer, inputs_of
 from .kernels.runtime.arrays import Array, to_host
+from .kernels.runtime.memory import in_batches_that_fit
 from .pages import PageInputs
 from .pages.writing import find_writing
 from .streaming import Outcome, map_pages
@@ -68,5 +69,9 @@ def _in_batches(
     with closing(outcomes):
         while batch := list(islice(outcomes, PAGES_IN_A_GPU_BATCH)):
             good = [page.value for page in batch if page.error is None]
-            values = iter(function(good) if good else ())
+            values = _for_as_many_as_fit(function, good)
             yield from (page if page.error else page._replace(value=next(values)) for page in batch)
+
+
+def _for_as_many_as_fit(function: Callable[[list[Any]], list[Any]], pages: list[Any]) -> Iterator[Any]:
+    return chain.from_iterable(in_batches_that_fit(lambda some: function(pages[some]), 0, len(pages), len(pages)))

@@ -16,6 +16,7 @@ from .encoding.encoders import ENCODERS
 from .kernels.runtime import threads as kernel_threads
 from .kernels.runtime.arrays import Array, Caller, to_host, unwrap
 from .kernels.runtime.devices import Device, resolve
+from .kernels.runtime.memory import in_batches_that_fit
 from .kernels.vlad import checked_offsets
 from .network.mapped import release
 from .page_space import PageSpace, on_host
@@ -160,12 +161,17 @@ class Model:
                 )
             offsets = checked_offsets([0, len(descriptors)] if offsets is None else offsets, len(descriptors))
             vectors = caller.xp.empty((len(offsets) - 1, self.dimensions), np.float32)
-            for first, last in _page_batches(offsets):
-                rows = descriptors[offsets[first] : offsets[last]]
+
+            def fill(pages: slice) -> None:
+                bounds = offsets[pages.start : pages.stop + 1]
+                rows = descriptors[bounds[0] : bounds[-1]]
                 with self.device.current():
-                    batch = self._aggregate(self.device.put(rows), offsets[first : last + 1] - offsets[first])
-                vectors[first:last] = caller.xp.asarray(to_host(batch))
+                    batch = self._aggregate(self.device.put(rows), bounds - bounds[0])
+                vectors[pages] = caller.xp.asarray(to_host(batch))
                 release(rows)
+
+            for first, last in _page_batches(offsets):
+                in_batches_that_fit(fill, first, last, last - first)
             vectors[caller.xp.asarray(np.diff(offsets) == 0)] = 0
             return caller.give(vectors)
 

@@ -14,7 +14,7 @@ from .kernels.runtime import threads as kernel_threads
 from .kernels.runtime.arrays import Array
 from .kernels.runtime.devices import Device, resolve
 from .kernels.runtime.streams import borrowed_stream, pinned_like
-from .pages import Page, PageError, PageInputs, find_pages
+from .pages import Page, PageError, PageInputs, UnreadablePageError, find_pages
 from .pages.polarity import dark_on_light
 
 _Item = TypeVar("_Item")
@@ -100,10 +100,13 @@ def _map_on_gpu(
         return pinned
 
     def work(pixels: np.ndarray) -> Any:
-        with borrowed_stream(device) as stream:
-            page = device.xp.empty(pixels.shape, pixels.dtype)
-            page.set(pixels, stream=stream)  # Unlike asarray, this lets other threads run while it copies.
-            return function(page)
+        try:
+            with borrowed_stream(device) as stream:
+                page = device.xp.empty(pixels.shape, pixels.dtype)
+                page.set(pixels, stream=stream)  # Unlike asarray, this lets other threads run while it copies.
+                return function(page)
+        except MemoryError as error:
+            raise UnreadablePageError(f"the GPU has too little free memory for this page ({error})") from None
 
     with device.current():
         device.xp.cuda.get_current_stream().synchronize()  # The workers' streams do not wait for the caller's.

@@ -19,12 +19,14 @@ def keypoints(image: Array, bright: bool = False) -> Array:
     makes them all of SIFT's keypoints.
     """
     with Caller(image) as caller:
-        return caller.give(caller.xp.asarray(keypoints_on_host(take_grey(caller, image, "image"), bright)))
+        return caller.give(caller.xp.asarray(keypoints_on_host(image, bright)))
 
 
 def keypoints_on_host(image: Array, bright: bool) -> np.ndarray:
-    """`keypoints` of a C-ordered uint8 image. A page has so few that the host sorts them faster than a GPU can start."""
-    return _one_a_pixel(to_host(backend(image, __name__).detect(image, bright)), image.shape[1])
+    """`keypoints` as a NumPy array. A page has so few that the host sorts them faster than a GPU can start to."""
+    with Caller(image) as caller:
+        image = take_grey(caller, image, "image")
+        return _one_a_pixel(to_host(backend(image, __name__).detect(image, bright)), image.shape[1])
 
 
 def sift_descriptors(image: Array, keypoints: Array) -> Array:

@@ -6,11 +6,13 @@ the page's edge once: a symmetric blur keeps the mirror image, so no later step 
 
 import math
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..runtime.arrays import Array, namespace
+from ..runtime.memory import at_size_that_fits
 from .constants import BLUR_RADII, BORDER, FIRST_OCTAVE, LAYERS
 
 PITCH_MULTIPLE = 32
@@ -48,7 +50,9 @@ def visit_windows(page: Array, steps: Any, n_levels: int, reach: int, visit: Vis
     """
     source = page
     for octave, shape in enumerate(octave_shapes(page.shape), FIRST_OCTAVE):
-        source = _visit_octave(source, octave, shape, steps, n_levels, reach, visit)
+        rows, columns = steps.window_shape(shape)
+        walk = partial(_visit_octave, source, octave, shape, steps, n_levels, reach, visit, columns)
+        source, _ = at_size_that_fits(walk, min(rows, shape[0]))
 
 
 def both_signs(visit: Visit) -> Visit:
@@ -69,12 +73,14 @@ def _visit_octave(
     n_levels: int,
     reach: int,
     visit: Visit,
+    most_columns: int,
+    most_rows: int,
 ) -> Array:
     """Returns the first level of the next octave."""
     xp = namespace(source)
     blurs = range(0 if octave == FIRST_OCTAVE else 1, n_levels)
     halo = _round_up(reach + sum(BLUR_RADII[level] for level in blurs), 2)
-    windows = list(_windows(octave, shape, steps.window_shape(shape), halo))
+    windows = list(_windows(octave, shape, (most_rows, most_columns), halo))
     following = xp.empty((shape[0] // 2, shape[1] // 2), np.float32)
 
     def work(start: int, stop: int) -> None:

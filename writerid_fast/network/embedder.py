@@ -11,6 +11,7 @@ from ..kernels.resnet import FEATURES, SIDE, FusedResNet
 from ..kernels.runtime import cuda, threads
 from ..kernels.runtime.arrays import Array, Caller, is_cupy, namespace, to_host, unwrap
 from ..kernels.runtime.devices import Device, resolve
+from ..kernels.runtime.memory import in_batches_that_fit
 from ..kernels.standardize import standardize_patches
 from . import staging
 from .conventions import as_bytes, as_squares, require_dark_on_white
@@ -109,12 +110,14 @@ class Embedder:
     def _stream(self, source: Array, target: Array) -> None:
         chunk = DEVICE_CHUNK if is_cupy(source) else HOST_CHUNK
 
+        def fill(rows: slice) -> None:
+            patches, descriptors = source[rows], target[rows]
+            descriptors[...] = self._embed(as_bytes(patches))
+            release(patches)
+            release(descriptors)
+
         def work(first: int, last: int) -> None:
-            for start in range(first, last, chunk):
-                patches, descriptors = source[start : start + chunk], target[start : start + chunk]
-                descriptors[...] = self._embed(as_bytes(patches))
-                release(patches)
-                release(descriptors)
+            in_batches_that_fit(fill, first, last, chunk)
 
         if self.backend == "cuda" and not is_cupy(source):
             with threads.limit(staging.STREAMS):

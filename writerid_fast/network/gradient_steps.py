@@ -8,6 +8,7 @@ import torch
 from torch import nn
 from torch.optim.sgd import sgd
 
+from ..kernels.runtime.memory import at_size_that_fits
 from .schedule import Schedule
 
 # Few enough that a layer's activations stay in cache, and enough for batch norm's statistics.
@@ -78,35 +79,47 @@ class GradientSteps:
 
 
 class CudaSteps(GradientSteps):
-    """Replays the whole step, from gathering the batch to the update, as one CUDA graph. The host never waits."""
+    """Replays the whole step, from gathering the batch to the update, as one CUDA graph. The host never waits.
+
+    Where memory runs out, the batch is divided as on a CPU.
+    """
 
     def __init__(self, model: nn.Module, patches: torch.Tensor, labels: torch.Tensor, schedule: Schedule) -> None:
         super().__init__(model, patches, labels, schedule)
         self.rows = torch.zeros(schedule.batch_size, dtype=torch.int64, device=patches.device)
         self.graph: torch.cuda.CUDAGraph | None = None
         self.eager_steps = 0
+        self.rows_at_once = schedule.batch_size
 
     def step(self, rows: torch.Tensor, rate: float) -> None:
         with torch.cuda.device(rows.device):
             self.rows.copy_(rows)
             self.rate.fill_(rate)
-            if self.eager_steps < STEPS_BEFORE_CAPTURE:
-                self.eager_steps += 1
-                self._launch()
-                return
             if self.graph is None:
-                self.graph = torch.cuda.CUDAGraph()
-                with torch.cuda.graph(self.graph, stream=torch.cuda.Stream(), capture_error_mode="thread_local"):
-                    self._launch()
-            self.graph.replay()
+                _, self.rows_at_once = at_size_that_fits(self._launch_or_capture, self.rows_at_once)
+            if self.graph is not None:
+                self.graph.replay()
 
     def close(self) -> None:
         self.graph = None
 
-    def _launch(self) -> None:
+    def _launch_or_capture(self, rows_at_once: int) -> None:
+        if rows_at_once < self.rows_at_once:
+            self.eager_steps = 0
+        if self.eager_steps < STEPS_BEFORE_CAPTURE:
+            self._launch(rows_at_once)
+            self.eager_steps += 1
+            return
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph, stream=torch.cuda.Stream(), capture_error_mode="thread_local"):
+            self._launch(rows_at_once)
+        self.graph = graph
+
+    def _launch(self, rows_at_once: int) -> None:
         self.model.zero_grad()
         with torch.backends.cudnn.flags(enabled=True, benchmark=True):
-            self._add_gradients(self.model, self.rows)
+            for rows in self.rows.tensor_split(len(self.rows) // rows_at_once):
+                self._add_gradients(self.model, rows)
         self._update()
 
 
@@ -147,12 +160,6 @@ class CpuSteps(GradientSteps):
     def close(self) -> None:
         self.pool.shutdown()
         torch.set_num_threads(self.callers_threads)
-
-
-def load_cudnn(device: str) -> None:
-    """Make cuDNN and cuBLAS load now, which takes seconds, and not during the first step."""
-    pixels = torch.zeros((1, 8, 8, 8), dtype=torch.float16, device=device)
-    nn.functional.conv2d(pixels, pixels) + pixels @ pixels
 
 
 def _use_threads(count: int) -> None:

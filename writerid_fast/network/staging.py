@@ -2,14 +2,13 @@
 
 from collections.abc import Callable
 from functools import cache
-from importlib import import_module
 from threading import Semaphore
 
 import numpy as np
 
 from ..kernels.runtime.arrays import Array
 from ..kernels.runtime.devices import Device
-from ..kernels.runtime.streams import borrowed_stream
+from ..kernels.runtime.streams import borrowed_stream, pinned_like
 
 STREAMS = 6
 """Chunks in flight on a GPU, each from its own thread."""
@@ -24,13 +23,12 @@ def _turns(device: Device) -> Semaphore:
 
 
 def through_device(function: Callable[[Array], Array], inputs: np.ndarray, device: Device) -> np.ndarray:
-    """`function(inputs)` on the GPU. Only pinned memory, which CuPy pools, can be copied while kernels run."""
-    pinned = import_module("cupyx").empty_pinned
+    """`function(inputs)` on the GPU."""
     with borrowed_stream(device):
-        staged = pinned(inputs.shape, inputs.dtype)
+        staged = pinned_like(inputs)
         staged[...] = inputs
         uploaded = device.xp.empty(inputs.shape, inputs.dtype)
         uploaded.set(staged)
         with _turns(device):
             result = function(uploaded)
-        return result.get(out=pinned(result.shape, result.dtype))
+        return result.get(out=pinned_like(result))
