@@ -1,3 +1,4 @@
+from contextlib import nullcontext
 from dataclasses import replace
 
 import cv2
@@ -8,7 +9,7 @@ import writerid_fast as wf
 from tests import shim
 from writerid_fast import model_file
 from writerid_fast.demo.hands import Hand
-from writerid_fast.kernels.runtime.devices import cuda_problem
+from writerid_fast.kernels.runtime.devices import Device, cuda_problem
 from writerid_fast.model import BUNDLED_MODEL
 from writerid_fast.pages import Page
 from writerid_fast.pages.rescan import rescanned
@@ -66,8 +67,16 @@ def test_encode_is_its_steps(model, pages, vectors):
     assert not wf.kernels.binarize(pages[0])[y, x].any()
 
 
-def test_batches_give_the_same_bits_around_bad_pages(model, pages, vectors):
-    outcomes = list(model._outcomes_in_batches([*[BLANK] * 9, pages[0], BLANK, pages[1]], None))
+def test_batches_give_the_same_bits_around_bad_pages(model, pages, vectors, monkeypatch):
+    class CpuThatBatches(Device):
+        is_cuda, xp, current = True, np, nullcontext
+
+        def __str__(self):
+            return "cpu"
+
+    if not model.device.is_cuda:
+        monkeypatch.setattr(model.describer, "device", CpuThatBatches())
+    outcomes = list(model.outcomes([*[BLANK] * 9, pages[0], BLANK, pages[1]]))
     assert [outcome.error is None for outcome in outcomes] == [False] * 9 + [True, False, True]
     np.testing.assert_array_equal([outcomes[9].value, outcomes[11].value], vectors[:2])
 

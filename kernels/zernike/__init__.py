@@ -30,21 +30,26 @@ def zernike_moments(patches: Array, radius: int = 8) -> Array:
         return caller.give(moments)
 
 
+def polynomials(radius: int) -> np.ndarray:
+    """Each moment's weights on the ink of the disc's square, float64 (rows, columns, 78)."""
+    y, x = np.mgrid[-radius : radius + 1, -radius : radius + 1] / (radius + 0.5)
+    rho, theta = np.hypot(x, y), np.arctan2(y, x)
+    columns = []
+    for n in range(DEGREE + 1):
+        for m in range(-n, n + 1, 2):
+            angular = np.sin(-m * theta) if m < 0 else np.cos(m * theta)
+            columns.append(np.sqrt((n + 1) * (2 if m else 1)) * _radial(n, abs(m), rho) * angular * (rho <= 1))
+    return np.stack(columns, axis=2) / np.count_nonzero(rho <= 1)
+
+
 @cache
 def _step_responses(radius: int) -> np.ndarray:
     """At [y, x], the moments of one grey level of ink from x to the end of row y of the disc's square.
 
-    A row is a sum of such steps, and a binary one has about two. That leaves an eighth of a plain product's work.
+    A row is a sum of such steps, and a binary one has about three. That leaves a sixth of a plain product's work.
     """
-    y, x = np.mgrid[-radius : radius + 1, -radius : radius + 1] / (radius + 0.5)
-    rho, theta = np.hypot(x, y), np.arctan2(y, x)
-    basis = np.zeros((*rho.shape, PADDED))
-    orders = [(n, m) for n in range(DEGREE + 1) for m in range(-n, n + 1, 2)]
-    for column, (n, m) in enumerate(orders):
-        angular = np.sin(-m * theta) if m < 0 else np.cos(m * theta)
-        basis[..., column] = np.sqrt((n + 1) * (2 if m else 1)) * _radial(n, abs(m), rho) * angular * (rho <= 1)
-    basis /= 255 * np.count_nonzero(rho <= 1)
-    return np.ascontiguousarray(basis[:, ::-1].cumsum(axis=1)[:, ::-1], np.float32)
+    responses = polynomials(radius)[:, ::-1].cumsum(axis=1)[:, ::-1] / 255
+    return np.pad(responses, ((0, 0), (0, 0), (0, PADDED - MOMENTS))).astype(np.float32, order="C")
 
 
 def _radial(n: int, m: int, rho: np.ndarray) -> np.ndarray:
