@@ -13,9 +13,9 @@ _MOST_SPACING = 1024
 def clear_dark_areas(grey: Array, paper: Array) -> None:
     """Set the estimate of the `paper`'s brightness to 0 on the dark areas of `grey`, so that nothing there is ink.
 
-    The page is averaged in cells of 4 x 4 pixels. A square of 9 x 9 cells is a dark area if none is brighter than 110
-    and all lie within 32 of each other. It takes along the cells up to two beyond it, unless they are more than 32
-    darker than its darkest: those are ink on dark paper.
+    The page is averaged in cells of 4 x 4 pixels. A square of 9 x 9 cells is a dark area if its brightest cell
+    plus three times its range is at most 128. It takes along the cells up to two beyond it, unless they are more than
+    8 darker than its darkest: those are ink on dark paper.
     """
     backend(grey, __name__).clear_dark_areas(grey, paper)
 

@@ -5,8 +5,8 @@ using Byte = unsigned char;
 constexpr int CELL = 4;
 constexpr int AREA_RADIUS = 4;
 constexpr int MARGIN = 2;
-constexpr int BRIGHTEST_AREA = 110;
-constexpr int FLATNESS = 32;
+constexpr int BRIGHTEST_AREA = 128, RANGE_WEIGHT = 3;
+constexpr int INK_CONTRAST = 8;
 constexpr int SAMPLES_A_SIDE = 24;
 constexpr int RUN_PER_RISE = 40;
 constexpr int MOST_GAPS = 2;
@@ -39,7 +39,7 @@ __device__ inline int area_level(const Byte (*means)[MEANS], int y, int x) {
       const int mean = means[y + row][x + column];
       darkest = min(darkest, mean), brightest = max(brightest, mean);
     }
-    if (brightest > BRIGHTEST_AREA || brightest - darkest > FLATNESS) return NO_AREA;
+    if (brightest + RANGE_WEIGHT * (brightest - darkest) > BRIGHTEST_AREA) return NO_AREA;
   }
   return darkest;
 }
@@ -74,7 +74,7 @@ __global__ void clear_dark_areas(const Byte* __restrict__ grey, int height, int 
     for (int row = 0; row <= 2 * REACH; ++row)
 #pragma unroll
       for (int column = 0; column <= 2 * REACH; ++column) level = min(level, int{levels[y + row][x + column]});
-    if (level == NO_AREA || means[y + REACH + AREA_RADIUS][x + REACH + AREA_RADIUS] + FLATNESS < level) continue;
+    if (level == NO_AREA || means[y + REACH + AREA_RADIUS][x + REACH + AREA_RADIUS] + INK_CONTRAST < level) continue;
     for (int row = (top + y) * CELL; row < min((top + y + 1) * CELL, height); ++row)
       for (int column = (left + x) * CELL; column < min((left + x + 1) * CELL, width); ++column)
         paper[static_cast<long long>(row) * width + column] = 0;

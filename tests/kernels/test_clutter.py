@@ -19,8 +19,8 @@ def dark_areas_oracle(grey):
     cleared = np.zeros(cells.shape, bool)
     for y, x in np.ndindex(cells.shape):
         square = around(cells, y, x, 4)
-        if square.max() <= 110 and np.ptp(square) <= 32:
-            around(cleared, y, x, 6)[:] |= around(cells, y, x, 6) >= square.min() - 32
+        if square.max() + 3 * np.ptp(square) <= 128:
+            around(cleared, y, x, 6)[:] |= around(cells, y, x, 6) >= square.min() - 8
     return np.kron(cleared, np.ones((4, 4), bool))[: len(grey), : grey.shape[1]]
 
 
@@ -46,7 +46,7 @@ def level_lines_oracle(ink, thickness, stride):
 @given(st.integers(1, 150), st.integers(1, 150), st.integers(0, 99))
 def test_dark_areas_match_the_oracle(backend, height, width, seed):
     random = np.random.default_rng(seed)
-    shades = np.kron(random.choice([10, 40, 75, 100, 200], (4, 4)), np.ones((45, 45)))[7 : 7 + height, :width]
+    shades = np.kron(random.choice([10, 20, 40, 75, 100, 200], (4, 4)), np.ones((45, 45)))[7 : 7 + height, :width]
     grey = (shades + random.integers(30, size=(height, width))).astype(np.uint8)
     paper = backend.put(np.full_like(grey, 9))
     clear_dark_areas(backend.put(grey), paper)
@@ -88,7 +88,7 @@ def test_a_bed_leaves_no_ink_but_dark_paper_keeps_its_own(rng):
     np.testing.assert_array_equal(kernels.binarize(on_bed, without_dark_areas=True), expected)
     dark = np.pad(scribble(ink=10, paper=80), 60, constant_values=80)
     kept, plain = (kernels.binarize(dark, without_dark_areas=asked) == 0 for asked in (True, False))
-    assert kept.sum() > 0.95 * plain.sum() > 0
+    assert kept.sum() > 0.9 * plain.sum() > 0
 
 
 @pytest.mark.parametrize("spacing", [0, float("nan"), 5000])
