@@ -2,23 +2,47 @@
 
 `sums` is int64, (clusters, width + 1): each cluster's weighted sum of rows, then its total weight, or mass. Integer
 sums are the same in any order, and taking a row out undoes adding it exactly. For them to fit, rows lie in [-1, 1]
-and the float64 weights add up to `TOTAL_WEIGHT`. These steps serve the estimator: they check nothing and never
-wait for the device. Rows and centres are float32, labels int64 and masses float64, all in C order.
+and the float64 weights add up to `TOTAL_WEIGHT`. These steps serve the estimator: they check nothing, and only
+those that return a Python number wait for the device. Rows and centres are float32, labels int64 and masses
+float64, all in C order.
 """
 
 import numpy as np
 
-from ..runtime.arrays import Array, backend, namespace
+from ..runtime.arrays import Array, backend, namespace, to_host
 
 TOTAL_WEIGHT = 2.0**61
 
 
-def scaled_rows(x: Array, rows: Array, origin: Array, scale: float) -> tuple[Array, Array]:
-    """(x[rows] - origin) * scale, rounded to float32 last, and each row's squared norm. `x` may be float64."""
-    xp = namespace(x)
-    scaled, squared_norms = xp.empty((len(rows), x.shape[1]), np.float32), xp.empty(len(rows), np.float64)
-    backend(x, __name__).scale_rows(x, rows, origin, scale, scaled, squared_norms)
-    return scaled, squared_norms
+def origin_and_reach(x: Array, step: int) -> tuple[Array, float]:
+    """The float64 mean of `x[::step]`, and a bound on any value's distance from it, which is finite only if `x` is."""
+    return backend(x, __name__).origin_and_reach(x, step)
+
+
+def stepped_order(like: Array, count: int, first: int, step: int) -> Array:
+    """(first + i * step) % count for each i under `count`, on the device of `like`."""
+    order = namespace(like).empty(count, np.int64)
+    backend(like, __name__).step_through(first, step, order)
+    return order
+
+
+def scaled_rows(x: Array, rows: Array, origin: Array, scale: float) -> Array:
+    """(x[rows] - origin) * scale, rounded to float32 last. `x` may be float64."""
+    scaled = namespace(x).empty((len(rows), x.shape[1]), np.float32)
+    backend(x, __name__).scale_rows(x, rows, origin, scale, scaled)
+    return scaled
+
+
+def sum_of_squares(x: Array, weights: Array | None) -> float:
+    """The weighted sum of the rows' squared norms, in float64. No `weights` means 1 for every row."""
+    return backend(x, __name__).sum_of_squares(x, weights)
+
+
+def explained_squares(sums: Array) -> float:
+    """The part of `sum_of_squares` that the clusters' means account for: the rest is the inertia."""
+    squares = namespace(sums).empty(len(sums), np.float64)
+    backend(sums, __name__).explain_squares(sums, squares)
+    return float(to_host(squares).sum())
 
 
 def add_rows(x: Array, weights: Array, labels: Array, sums: Array) -> None:
@@ -42,14 +66,33 @@ def reassign(
     """Moves each row to the cheaper of its two nearest clusters, updating `labels` and `sums`.
 
     By Hartigan's rule, a row of weight w at distance d from a cluster of mass m costs d² m / (m + w) to add and
-    saves d² m / (m - w) when taken out. A row labelled -1, which is in no cluster yet, joins the nearest.
-    An empty cluster is no second choice: being free, it would draw rows from far apart at once.
+    saves d² m / (m - w) when taken out. An empty cluster is no second choice: being free, it would draw rows from
+    far apart at once.
     """
     backend(x, __name__).reassign(x, weights, labels, indices, distances, masses, sums)
 
 
-def bisect(x: Array, labels: Array, centers: Array) -> Array:
-    """Cuts each cluster through its centre: 2 * label + 1 for rows on the side of its farthest row, else 2 * label."""
-    halves = namespace(x).empty_like(labels)
-    backend(x, __name__).bisect(x, labels, centers, halves)
-    return halves
+def bisect(x: Array, weights: Array, labels: Array, centers: Array) -> tuple[Array, Array]:
+    """Cuts each cluster through its centre. Returns each row's half, and the sums of the far halves.
+
+    The far half, 2 * label + 1, is the side of the cluster's farthest row. The near half is 2 * label.
+    """
+    xp = namespace(x)
+    halves, far_sums = xp.empty_like(labels), xp.zeros((len(centers), x.shape[1] + 1), np.int64)
+    backend(x, __name__).bisect(x, weights, labels, centers, halves, far_sums)
+    return halves, far_sums
+
+
+def split_gains(sums: Array, far_sums: Array) -> Array:
+    """By how much each cluster's cut lowers the inertia: d² m n / (m + n) for halves of masses m and n, d apart."""
+    gains = namespace(sums).empty(len(sums), np.float64)
+    backend(sums, __name__).split_gains(sums, far_sums, gains)
+    return gains
+
+
+def regroup(halves: Array, sums: Array, far_sums: Array, destinations: Array) -> tuple[Array, Array]:
+    """The labels and sums once each half h has gone to the cluster `destinations[h]`."""
+    xp = namespace(sums)
+    labels, new_sums = xp.empty_like(halves), xp.zeros(sums.shape, np.int64)
+    backend(sums, __name__).regroup(halves, sums, far_sums, destinations, labels, new_sums)
+    return labels, new_sums

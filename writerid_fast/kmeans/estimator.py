@@ -99,7 +99,7 @@ class MiniBatchKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
             xp, weights = namespace(x), _checked_weights(sample_weight, x)
             require_finite(x, "X")
             if is_first:
-                centers, counts = self._first_centers(x, weights), xp.zeros(self.n_clusters)
+                centers, counts = xp.asarray(self._first_centers(x, weights)), xp.zeros(self.n_clusters)
             else:
                 centers, counts = xp.asarray(self.cluster_centers_), xp.asarray(self.counts_)
             all_weights = xp.concatenate([counts, xp.ones(len(x)) if weights is None else weights])
@@ -144,7 +144,7 @@ class MiniBatchKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
             which = "" if count == len(x) else " of positive weight"
             raise ValueError(f"n_samples={count}{which} should be >= n_clusters={self.n_clusters}.")
 
-    def _first_centers(self, x: Array, weights: Array | None) -> Array:
+    def _first_centers(self, x: Array, weights: Array | None) -> np.ndarray:
         self._require_enough_rows(x, weights)
         frame, random = Frame(x, weights), check_random_state(self.random_state)
         rows = frame.rows(fitting.scattered_order(frame, random.random()))
@@ -154,9 +154,9 @@ class MiniBatchKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
         return partial(first_centers, self.init, self.n_clusters, self.init_size, random)
 
     def _store(self, result: fitting.Clustering, x: Array, weights: Array | None) -> None:
-        centers = result.centers.astype(x.dtype)
-        self.cluster_centers_, self.counts_ = to_host(centers), to_host(result.masses)
+        self.cluster_centers_, self.counts_ = result.centers.astype(x.dtype), result.masses
         if self.compute_labels:
+            centers = namespace(x).asarray(self.cluster_centers_)
             labels, self.inertia_ = assignment.labels_and_inertia(x, centers, weights)
             self.labels_ = to_host(labels)
 

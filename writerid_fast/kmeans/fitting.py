@@ -9,8 +9,11 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
+from ..kernels.cluster import stepped_order
 from ..kernels.nearest.search import search
-from ..kernels.runtime.arrays import Array, uses_cuda
+from ..kernels.runtime.arrays import Array, to_host, uses_cuda
 from .frame import Frame, Rows
 from .partition import Partition
 from .split_merge import split_and_merge
@@ -19,6 +22,7 @@ from .split_merge import split_and_merge
 _BATCHES_PER_EPOCH = {"cpu": 10, "cuda": 5}
 _FEWEST_WORKING_ROWS = {"cpu": 2**15, "cuda": 2**18}
 _WORKING_ROWS_PER_CLUSTER = 128
+_FEWEST_BATCH_ROWS = 256  # a smaller batch takes as long
 _VALUES_PER_BATCH = 2**23
 _FEWEST_STEPS_COUNTED = 10  # for an epoch, so that one idle epoch of large batches ends a default fit
 _LOOK_AHEAD = 0.4  # in epochs; from about 0.8 the centres oscillate
@@ -39,8 +43,8 @@ class Settings:
 
 
 class Clustering(NamedTuple):
-    centers: Array
-    masses: Array
+    centers: np.ndarray
+    masses: np.ndarray
     epochs: int
     steps: int
 
@@ -62,7 +66,7 @@ def fit(frame: Frame, n_clusters: int, starts: Iterable[Start], settings: Settin
         batch = order[done : done + min(done, largest_batch)]  # centres that hold more rows move more slowly
         partition.absorb(frame.rows(batch))
         done, steps = done + len(batch), steps + 1
-    return Clustering(frame.outward(partition.centers), partition.masses / frame.weight_scale, epochs, steps)
+    return _clustering(frame, partition, epochs, steps)
 
 
 def extend(frame: Frame, n_clusters: int, merge: bool) -> Clustering:
@@ -71,10 +75,10 @@ def extend(frame: Frame, n_clusters: int, merge: bool) -> Clustering:
     rows = frame.rows(xp.arange(len(frame.x)))
     partition = Partition(rows, rows.x[:n_clusters])
     nearest, _ = search(rows.x[n_clusters:], partition.centers, 1)
-    partition.relabel(xp.concatenate([xp.arange(n_clusters), nearest.ravel()]))
+    partition.assign(xp.concatenate([xp.arange(n_clusters), nearest.ravel()]))
     if n_clusters > 1:
         split_and_merge(partition, merge)
-    return Clustering(frame.outward(partition.centers), partition.masses / frame.weight_scale, 1, 1)
+    return _clustering(frame, partition, 1, 1)
 
 
 def scattered_order(frame: Frame, offset: float) -> Array:
@@ -87,8 +91,12 @@ def scattered_order(frame: Frame, offset: float) -> Array:
     step = round(count * _GOLDEN_SECTION)
     while math.gcd(step, count) != 1:
         step += 1
-    order = (frame.xp.arange(count) * step + int(offset * count)) % count
+    order = stepped_order(frame.x, count, int(offset * count), step)
     return order if weighted is None else weighted[order]
+
+
+def _clustering(frame: Frame, partition: Partition, epochs: int, steps: int) -> Clustering:
+    return Clustering(frame.outward(partition.centers), to_host(partition.masses) / frame.weight_scale, epochs, steps)
 
 
 def _hardware(x: Array) -> str:
@@ -97,23 +105,27 @@ def _hardware(x: Array) -> str:
 
 def _converge(partition: Partition, rows: Rows, settings: Settings) -> tuple[float, Partition, int, int]:
     if len(partition.centers) == 1:
-        partition.relabel(partition.xp.zeros_like(partition.labels))
+        partition.assign(partition.xp.zeros(len(rows.x), np.int64))
         return 0.0, partition, 1, 1
-    size = settings.batch_size or math.ceil(len(rows.x) / _BATCHES_PER_EPOCH[_hardware(rows.x)])
+    share = math.ceil(len(rows.x) / _BATCHES_PER_EPOCH[_hardware(rows.x)])
+    size = settings.batch_size or max(share, _FEWEST_BATCH_ROWS)
     batches = [slice(first, first + size) for first in range(0, len(rows.x), size)]
     lag = _LOOK_AHEAD * len(batches)
     least_shift = settings.tol and settings.tol * float(rows.x.var(axis=0).mean())
     inertia, idle_steps, is_relocating = math.inf, 0, True
     for epoch in range(1, settings.max_iter + 1):
-        centers_before, inertia_before = partition.centers.copy(), inertia
+        centers_before, inertia_before = partition.centers.copy() if least_shift else None, inertia
         for batch in batches:
-            partition.improve(batch, momentum=0 if epoch == 1 else lag / (lag + 1))
+            if epoch == 1:
+                partition.join(batch)
+            else:
+                partition.improve(batch, momentum=lag / (lag + 1))
         inertia, goal = partition.inertia(), (1 - settings.min_improvement) * inertia_before
         if is_relocating or inertia >= goal or epoch == settings.max_iter:  # while it helps, and before stopping
             is_relocating = split_and_merge(partition, settings.merge)
             inertia = partition.inertia() if is_relocating else inertia
         if settings.verbose:
-            total = float(rows.squared_norms @ rows.weights) or 1
+            total = partition.sum_of_squares or 1
             print(f"Epoch {epoch}: the inertia is {inertia / total:.6f} of the total variance")
         if lag and inertia > inertia_before:  # the look-ahead overshot, as it can between groups far apart
             lag = 0

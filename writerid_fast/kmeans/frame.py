@@ -3,8 +3,10 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from ..kernels import cluster
-from ..kernels.runtime.arrays import Array, namespace, require_finite
+from ..kernels.runtime.arrays import Array, namespace, require_finite, to_host
 
 _ROWS_FOR_ORIGIN = 1024
 
@@ -16,7 +18,6 @@ def unit_scale(reach: float) -> float:
 
 class Rows(NamedTuple):
     x: Array
-    squared_norms: Array
     weights: Array
 
 
@@ -24,24 +25,24 @@ class Frame:
     """Weighted rows, handed out as `kernels.cluster` needs them. No `weights` means 1 for every row."""
 
     def __init__(self, x: Array, weights: Array | None) -> None:
-        self.xp = xp = namespace(x)
-        self.x, self.weights = x, weights
-        # Only float64 can hold columns whose offsets differ by more than the sums resolve; one range is quicker.
-        axis = 0 if x.dtype == xp.float64 else None
-        low, high = x.min(axis=axis), x.max(axis=axis)
-        if not xp.isfinite(xp.maximum(-low, high)).all():
+        self.xp, self.x, self.weights = namespace(x), x, weights
+        self.origin, reach = cluster.origin_and_reach(x, 1 + len(x) // _ROWS_FOR_ORIGIN)
+        if not math.isfinite(reach):
             require_finite(x, "X")
-        self.origin = x[:: 1 + len(x) // _ROWS_FOR_ORIGIN].mean(axis=0, dtype=xp.float64)
-        reach = float(xp.maximum(high - self.origin, self.origin - low).max())
         self.scale = unit_scale(reach)
         self.weight_scale = cluster.TOTAL_WEIGHT / (len(x) if weights is None else float(weights.sum()))
 
     def rows(self, indices: Array) -> Rows:
-        weights = self.xp.ones(len(indices)) if self.weights is None else self.weights[indices]
-        return Rows(*cluster.scaled_rows(self.x, indices, self.origin, self.scale), weights * self.weight_scale)
+        scale = self.weight_scale
+        weights = self.xp.full(len(indices), scale) if self.weights is None else self.weights[indices] * scale
+        return Rows(cluster.scaled_rows(self.x, indices, self.origin, self.scale), weights)
 
-    def inward(self, points: Array) -> Array:
-        return ((points - self.origin) * self.scale).astype(self.xp.float32, order="C")
+    def inward(self, points: np.ndarray) -> Array:
+        """From the host to the frame's coordinates and device."""
+        return self.xp.asarray(((points - to_host(self.origin)) * self.scale).astype(np.float32, order="C"))
 
-    def outward(self, points: Array) -> Array:
-        return points.astype(self.xp.float64) / self.scale + self.origin
+    def outward(self, points: Array) -> np.ndarray:
+        """Back to the data's coordinates, in float64 on the host."""
+        points = np.divide(to_host(points), self.scale, dtype=np.float64)
+        points += to_host(self.origin)
+        return points

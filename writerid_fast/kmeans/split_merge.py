@@ -4,11 +4,15 @@ Joining two groups of masses m and n whose means are d apart raises the inertia 
 and cutting one in two lowers it by as much. A round pairs the cheapest merges with the best cuts for as long as the
 pair gains. That does for a random start what k-means++ does one centre at a time, and an empty cluster, which is
 free to take, is revived by the same rule.
+
+The choice needs a few numbers a cluster and dozens of small steps, so it is made on the host.
 """
+
+import numpy as np
 
 from ..kernels import cluster
 from ..kernels.nearest.search import search
-from ..kernels.runtime.arrays import Array, namespace
+from ..kernels.runtime.arrays import to_host
 from .partition import Partition
 
 _MOST_ROUNDS = 16
@@ -25,58 +29,43 @@ def split_and_merge(partition: Partition, merge: bool = True) -> bool:
 
 
 def _round(partition: Partition, merge: bool) -> int:
-    xp = partition.xp
-    halves = cluster.bisect(partition.x, partition.labels, partition.centers)
-    gains = _split_gains(partition.sums_of(halves, 2 * len(partition.centers)))
-    partners, costs = _merges(partition.centers, partition.masses)
+    halves, far_sums = cluster.bisect(partition.x, partition.weights, partition.labels, partition.centers)
+    findings = (cluster.split_gains(partition.sums, far_sums), *search(partition.centers, partition.centers, 2))
+    masses, gains, neighbors, distances = map(to_host, (partition.masses, *findings))
+    partners, costs = _merges(neighbors, distances[:, 1], masses)
     if not merge:
-        costs[partition.masses > 0] = xp.inf
+        costs[masses > 0] = np.inf
     if gains.max() <= costs.min():
         return 0
-    costs[~_are_disjoint(partners, xp.where(partition.masses == 0, -1.0, costs))] = xp.inf
+    costs[~_are_disjoint(partners, np.where(masses == 0, -1.0, costs))] = np.inf
     freed, split = costs.argsort(), (-gains).argsort()
     n_gainful = int((gains[split] > costs[freed]).sum())
     freed, split = freed[:n_gainful], split[:n_gainful]
-    is_merging = xp.zeros(len(costs), bool)
+    is_merging = np.zeros(len(costs), bool)
     is_merging[freed] = is_merging[partners[freed]] = True
     split = split[~is_merging[split]]
     freed = freed[: len(split)]
     if not len(split):
         return 0
 
-    new_label = xp.arange(2 * len(costs)) // 2
+    new_label = np.arange(2 * len(costs)) // 2
     new_label[2 * freed] = new_label[2 * freed + 1] = partners[freed]
     new_label[2 * split + 1] = freed
-    partition.relabel(new_label[halves])
+    partition.replace(*cluster.regroup(halves, partition.sums, far_sums, partition.xp.asarray(new_label)))
     return len(split)
 
 
-def _ward(distances: Array, masses: Array, other_masses: Array) -> Array:
-    return distances**2 * (masses * other_masses / (masses + other_masses).clip(1))
-
-
-def _split_gains(half_sums: Array) -> Array:
-    xp = namespace(half_sums)
-    means, masses = xp.zeros(half_sums[:, :-1].shape, xp.float32), xp.empty(len(half_sums), xp.float64)
-    cluster.update_means(half_sums, means, masses)
-    distances = xp.sqrt(xp.square(means[::2] - means[1::2]).sum(axis=1))
-    return _ward(distances, masses[::2], masses[1::2])
-
-
-def _merges(centers: Array, masses: Array) -> tuple[Array, Array]:
+def _merges(neighbors: np.ndarray, distances: np.ndarray, masses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each cluster's nearest other and the cost of joining it. An empty cluster needs no other, and gets itself."""
-    xp = namespace(centers)
-    indices, distances = search(centers, centers, 2)
-    own = xp.arange(len(centers))
-    partners = xp.where(masses == 0, own, xp.where(indices[:, 0] == own, indices[:, 1], indices[:, 0]))
-    return partners, _ward(distances[:, 1], masses, masses[partners])
+    own = np.arange(len(masses))
+    partners = np.where(masses == 0, own, np.where(neighbors[:, 0] == own, neighbors[:, 1], neighbors[:, 0]))
+    return partners, distances**2 * (masses * masses[partners] / (masses + masses[partners]).clip(1))
 
 
-def _are_disjoint(partners: Array, costs: Array) -> Array:
+def _are_disjoint(partners: np.ndarray, costs: np.ndarray) -> np.ndarray:
     """Marks each merge that is the cheapest to need either of its two clusters."""
-    xp = namespace(costs)
-    rank = xp.empty(len(costs), xp.int32)
-    rank[costs.argsort()] = xp.arange(len(costs))
+    rank = np.empty(len(costs), np.int64)
+    rank[costs.argsort()] = np.arange(len(costs))
     first_claim = rank.copy()
-    xp.minimum.at(first_claim, partners, rank)
+    np.minimum.at(first_claim, partners, rank)
     return (first_claim == rank) & (first_claim[partners] == rank)

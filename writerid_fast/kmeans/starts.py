@@ -29,9 +29,9 @@ def first_centers(
         centers, _ = kmeans_plusplus(x, n_clusters, sample_weight=weights / weights.max(), random_state=random)
         return frame.xp.asarray(centers)
     if callable(init):
-        init = init(to_host(frame.outward(rows.x[sample])), n_clusters, random_state=random)
+        init = init(frame.outward(rows.x[sample]), n_clusters, random_state=random)
     centers, shape = to_host(init, "init").astype(np.float64), (n_clusters, rows.x.shape[1])
     if centers.shape != shape:
         raise ValueError(f"init has shape {centers.shape}, but n_clusters and the features of X make {shape}")
     require_finite(centers, "init")
-    return frame.inward(frame.xp.asarray(centers))
+    return frame.inward(centers)
