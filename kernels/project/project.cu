@@ -20,11 +20,23 @@ project(const float* __restrict__ x, long long count, const float* __restrict__ 
 #pragma unroll
     for (int i = 0; i < ROWS * COLUMNS; i++) sums[i] = fmaf(left[i / COLUMNS], right[i % COLUMNS], sums[i]);
   }
+  // Lanes `step` apart add up their sums. While there are several, each lane takes half of them.
+  constexpr int HELD = (ROWS * COLUMNS + 31) / 32;
+  const int lane = threadIdx.x % 32;
 #pragma unroll
-  for (int i = 0; i < ROWS * COLUMNS; i++) {
-    for (int step = 1; step < 32; step *= 2) sums[i] += __shfl_xor_sync(0xffffffffu, sums[i], step);
-    if (threadIdx.x % 32 == 0) warp_sums[threadIdx.x / 32][i] = sums[i];
+  for (int round = 0; round < 5; round++) {
+    const int step = 1 << round;
+    if constexpr (ROWS * COLUMNS == 1) sums[0] += __shfl_xor_sync(0xffffffffu, sums[0], step);
+#pragma unroll
+    for (int i = 0; i < ROWS * COLUMNS / 2; i++) {
+      if (i >= ROWS * COLUMNS / (2 * step)) continue;
+      const float even = sums[2 * i], odd = sums[2 * i + 1];
+      sums[i] = (lane & step ? odd : even) + __shfl_xor_sync(0xffffffffu, lane & step ? even : odd, step);
+    }
   }
+#pragma unroll
+  for (int i = 0; i < HELD; i++)
+    if (32 * i + lane < ROWS * COLUMNS) warp_sums[threadIdx.x / 32][32 * i + lane] = sums[i];
   __syncthreads();
   for (int i = threadIdx.x; i < ROWS * COLUMNS; i += blockDim.x) {
     const long long row = first_row + i / COLUMNS, column = first_column + i % COLUMNS;
