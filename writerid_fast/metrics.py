@@ -1,16 +1,17 @@
 """Leave-one-out retrieval scores, as defined by Christlein et al. (2017)."""
 
 import math
-from bisect import bisect_right
-from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from collections import Counter
+from collections.abc import Hashable, Iterable
 
 import numpy as np
 
 from .cosines import cosine_blocks
 from .kernels.runtime.arrays import Array, require_finite, to_host
+from .kernels.runtime.jit import inline, kernel
 
 METRICS = ("map", "top1", "hard2", "hard3", "hard4", "soft5", "soft10", "p2", "p3", "p4")
+_QUERIES_AT_ONCE = 256
 
 
 def evaluate(vectors: Array, labels: Iterable[Hashable], missing: Iterable[Hashable] = ()) -> dict[str, float]:
@@ -34,11 +35,11 @@ def evaluate(vectors: Array, labels: Iterable[Hashable], missing: Iterable[Hasha
         raise ValueError(f"no writer has two pages, so nothing can be retrieved ({len(pages_by)} writers)")
 
     encoded = np.flatnonzero(vectors.any(axis=1))
-    scores = [
-        _query_scores(ranks, pages_by[writer] - 1)
-        for writer, ranks in _relevant_ranks(vectors, encoded, [labels[page] for page in encoded])
-    ]
-    means = {name: 100 * math.fsum(score[name] for score in scores) / queries for name in METRICS}
+    code_of = {label: code for code, label in enumerate(pages_by)} | {None: len(pages_by)}
+    writers = np.array([code_of[labels[page]] for page in encoded.tolist()], np.int64)
+    relevant = np.array([*pages_by.values(), 1]) - 1
+    scores = _query_scores(vectors if len(encoded) == len(vectors) else vectors[encoded], writers, relevant)
+    means = {name: 100 * math.fsum(column) / queries for name, column in zip(METRICS, scores.T.tolist(), strict=True)}
     return {**means, "queries": queries}
 
 
@@ -50,26 +51,27 @@ def plain_labels(labels: Iterable[Hashable]) -> list[Hashable]:
     return [None if isinstance(label, float) and math.isnan(label) else label for label in values]
 
 
-def _relevant_ranks(
-    vectors: np.ndarray, pages: np.ndarray, writers: list[Hashable]
-) -> Iterator[tuple[Hashable, np.ndarray]]:
-    """For each of the pages that can find another by its writer: the writer, and those others' rising ranks, from 1."""
-    if not len(pages):
-        return
-    rows, row_of, copies = _distinct_unit_rows(vectors[pages])
-    rows_by, writers_at = defaultdict(list), defaultdict(list)
-    for row, writer in zip(row_of.tolist(), writers, strict=True):
-        if writer is not None:
-            rows_by[writer].append(row)
-            writers_at[row].append(writer)
-    own_rows = {writer: np.array(own) for writer, own in rows_by.items() if len(own) > 1}
-    repeats = np.repeat(np.arange(len(rows)), copies - 1)
+def _query_scores(vectors: np.ndarray, writers: np.ndarray, relevant: np.ndarray) -> np.ndarray:
+    """A row of `METRICS`, from 0 to 1, for each page whose writer, by number, has `relevant` other pages."""
+    queries = np.flatnonzero(relevant[writers])
+    scores = np.zeros((len(queries), len(METRICS)))
+    if not len(queries):
+        return scores
+    rows, row_of, copies = _distinct_unit_rows(vectors)
+    queries = queries[np.argsort(row_of[queries])]
+    query_rows, query_writers = row_of[queries], writers[queries]
+    counts, by_writer = np.bincount(writers), row_of[np.argsort(writers)]
+    starts = np.cumsum(counts) - counts
     for first, block in cosine_blocks(rows):
-        for row, cosines in enumerate(block, first):
-            for writer in writers_at[row]:
-                if writer in own_rows:
-                    everyone = np.concatenate([cosines, cosines[repeats]]) if len(repeats) else cosines
-                    yield writer, _ranks(everyone, cosines[own_rows[writer]], cosines[row])
+        begin, end = np.searchsorted(query_rows, [first, first + len(block)])
+        for start in range(begin, end, _QUERIES_AT_ONCE):
+            some = slice(start, min(start + _QUERIES_AT_ONCE, end))
+            own = np.full((some.stop - start, counts[query_writers[some]].max()), np.inf, block.dtype)
+            cosines = block, query_rows[some] - first, query_writers[some]
+            _gather(*cosines, by_writer, starts, counts, own)
+            own.sort(axis=1)
+            _score(*cosines, first, copies, counts, relevant, own, scores[some])
+    return scores
 
 
 def _distinct_unit_rows(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -78,7 +80,7 @@ def _distinct_unit_rows(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray, np
     A matrix product rounds a row according to its position. Multiplying only the distinct rows, in sorted order,
     makes identical pages tie exactly and gives the same bits for every order of the pages.
     """
-    vectors = np.ascontiguousarray(vectors, np.result_type(vectors, np.float32))
+    vectors = np.ascontiguousarray(vectors, np.float32 if np.can_cast(vectors.dtype, np.float32) else np.float64)
     as_bytes = vectors.view(np.dtype((np.void, vectors[0].nbytes))).ravel()
     distinct, row_of, copies = np.unique(as_bytes, return_inverse=True, return_counts=True)
     rows = distinct.view(vectors.dtype).reshape(len(distinct), -1)
@@ -87,22 +89,77 @@ def _distinct_unit_rows(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray, np
     return rows, row_of, copies
 
 
-def _ranks(everyone: np.ndarray, own: np.ndarray, itself: np.floating) -> np.ndarray:
-    """From a query's cosines to all pages and to its writer's, both with its own. Only the contenders are sorted."""
-    own = np.sort(own)
-    contenders = np.sort(everyone[everyone >= own[0]])
-    others_ahead = len(contenders) - contenders.searchsorted(own) - (len(own) - own.searchsorted(own))
-    at = own.searchsorted(itself)
-    return np.concatenate([others_ahead[:at], others_ahead[at + 1 :]])[::-1] + np.arange(1, len(own))
+@kernel
+def _gather(
+    block: np.ndarray,
+    rows: np.ndarray,
+    writers: np.ndarray,
+    by_writer: np.ndarray,
+    starts: np.ndarray,
+    counts: np.ndarray,
+    own: np.ndarray,
+) -> None:
+    """Each query's cosines to all its writer's pages, itself included."""
+    for query, writer in enumerate(writers):
+        for page in range(counts[writer]):
+            own[query, page] = block[rows[query], by_writer[starts[writer] + page]]
 
 
-def _query_scores(ranks: np.ndarray, n_relevant: int) -> dict[str, float]:
-    first = ranks[:10].tolist()
-    hits = {top: bisect_right(first, top) for top in (1, 2, 3, 4, 5, 10)}
-    return {
-        "map": float((np.arange(1, len(ranks) + 1) / ranks).sum()) / n_relevant,
-        "top1": hits[1],
-        **{f"hard{top}": hits[top] == top for top in (2, 3, 4)},
-        **{f"soft{top}": hits[top] > 0 for top in (5, 10)},
-        **{f"p{top}": hits[top] / top for top in (2, 3, 4)},
-    }
+@kernel
+def _score(
+    block: np.ndarray,
+    rows: np.ndarray,
+    writers: np.ndarray,
+    first: int,
+    copies: np.ndarray,
+    counts: np.ndarray,
+    relevant: np.ndarray,
+    own: np.ndarray,
+    scores: np.ndarray,
+) -> None:
+    """Nothing else is sorted: each other page is counted between the two of the rising `own` cosines around it."""
+    for query, writer in enumerate(writers):
+        cosines, levels = block[rows[query]], own[query, : counts[writer]]
+        passed = _others_by_level(cosines, copies, levels)
+        itself = 0
+        while levels[itself] != cosines[first + rows[query]]:
+            itself += 1
+        hits = np.zeros(11, np.int64)  # among the first 0 to 10
+        ahead, found, precisions = 0, 0, 0.0
+        for level in range(len(levels) - 1, -1, -1):
+            ahead += passed[level]
+            if level != itself:
+                found += 1
+                precisions += found / (ahead + found)
+                for top in range(ahead + found, len(hits)):
+                    hits[top] += 1
+        row_of_metrics = scores[query]
+        row_of_metrics[0] = precisions / relevant[writer]
+        for top in range(1, 5):
+            row_of_metrics[top] = hits[top] == top
+        row_of_metrics[5], row_of_metrics[6] = hits[5] > 0, hits[10] > 0
+        for top in range(2, 5):
+            row_of_metrics[5 + top] = hits[top] / top
+
+
+@inline
+def _others_by_level(cosines: np.ndarray, copies: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    """For each of the rising levels, the other writers' pages that reach it and no higher one."""
+    values, pages = np.empty(len(cosines) + len(levels), cosines.dtype), np.empty(len(cosines) + len(levels), np.int32)
+    count = 0
+    for row in range(len(cosines)):
+        values[count], pages[count] = cosines[row], copies[row]
+        count += cosines[row] >= levels[0]
+    for level in levels:  # The writer's own pages are among those, and are taken off again.
+        values[count], pages[count] = level, -1
+        count += 1
+    reached, span = np.zeros(count, np.uint32), len(levels)
+    while span > 1:  # All the binary searches take each step together, so none waits for its own last load.
+        half = np.uint32(span // 2)
+        for at in range(count):
+            reached[at] += half * np.uint32(levels[reached[at] + half] <= values[at])
+        span -= span // 2
+    totals = np.zeros(len(levels), np.int64)
+    for at in range(count):
+        totals[reached[at]] += pages[at]
+    return totals

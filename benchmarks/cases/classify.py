@@ -18,9 +18,9 @@ Inputs = tuple[np.ndarray, np.ndarray]
 
 
 def make_inputs(pages: int, width: int, classes: int, device: str) -> Inputs:
-    """The test pages come last. The noise leaves about four in five of them right."""
+    """The test pages come last. The noise keeps some of them wrong."""
     labels = np.arange(pages + TEST_PAGES) % classes
-    noise = 0.4 * (width * pages / classes) ** 0.25
+    noise = 0.5 * (width * pages / classes) ** 0.25
     vectors = gaussian((classes, width), "cpu", seed=1)[labels] + noise * gaussian((len(labels), width), "cpu")
     return vectors / np.linalg.norm(vectors, axis=1, keepdims=True), labels
 

@@ -83,7 +83,7 @@ def cases(device: str) -> Iterator[Case]:
             yield Case(
                 shape=f"{pages:,} x {width:,}, {per_writer} pages a writer, {protocol}",
                 inputs=partial(make_inputs, pages, width, per_writer, device),
-                ours=Contender("ours", own, warm_up=False),
+                ours=own,
                 reference=Contender(name, peer, target=2, warm_up=False),
                 agreement=agreement,
                 flops=pages**2 * width if protocol == "train-only" else 0,

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..cosines import cosine_blocks
 from ..encoding.soft_whitening import checked_vectors
 from ..kernels.runtime.arrays import Array
 
@@ -13,7 +14,7 @@ MUTUAL_WEIGHT = 0.5
 MUTUAL_SOFTNESS = 0.3  # A link weakens by 1/e for each such share that it falls short of both pages' best cosines.
 SGR_WIDTH = 0.4
 _PUBLISHED_NEIGHBOURS = 2
-_BLOCK_SCORES = 1 << 23
+_ROWS_AT_ONCE = 16  # which stay in the cache while they are searched
 _ROUNDING = 1e-6  # Equal rows may round apart in a matrix product.
 
 
@@ -83,8 +84,9 @@ _METHODS = {"mutual": _mutual, "reciprocal": _reciprocal, "sgr": _sgr}
 
 
 def _nearest(vectors: np.ndarray, count: int) -> _Links:
-    n, block = len(vectors), 1 + _BLOCK_SCORES // max(1, len(vectors))
-    return _links((vectors[first : first + block] @ vectors.T for first in range(0, n, block)), n, count)
+    blocks = (block for _, block in cosine_blocks(vectors))
+    few = (block[first : first + _ROWS_AT_ONCE] for block in blocks for first in range(0, len(block), _ROWS_AT_ONCE))
+    return _links(few, len(vectors), count)
 
 
 def _links(blocks: Iterable[np.ndarray], n: int, count: int) -> _Links:
@@ -94,7 +96,7 @@ def _links(blocks: Iterable[np.ndarray], n: int, count: int) -> _Links:
     for cosines in blocks:
         np.fill_diagonal(cosines[:, first:], 0)
         least = np.partition(cosines, -count, axis=1)[:, -count, None]
-        pages, others = np.nonzero((cosines >= least - _ROUNDING) & (cosines > _ROUNDING))
+        pages, others = np.divmod(np.flatnonzero(cosines >= np.maximum(least - _ROUNDING, _ROUNDING)), n)
         found.append((pages + first, others, cosines[pages, others]))
         first += len(cosines)
     pages, others, cosines = map(np.concatenate, zip(*found, strict=True))
@@ -102,10 +104,11 @@ def _links(blocks: Iterable[np.ndarray], n: int, count: int) -> _Links:
 
 
 def _merged(rows: np.ndarray, links: _Links, weights: np.ndarray) -> np.ndarray:
-    merged = rows.copy()
-    for link in np.flatnonzero(weights):
-        merged[links.pages[link]] += weights[link] * rows[links.others[link]]
-    return _unit(merged)
+    from scipy.sparse import csr_array  # Searching does not need it.
+
+    mixing = csr_array((weights.astype(rows.dtype), (links.pages, links.others)), (len(rows), len(rows)))
+    mixing.eliminate_zeros()
+    return _unit(mixing @ rows + rows)
 
 
 def _unit(rows: np.ndarray) -> np.ndarray:
