@@ -25,7 +25,9 @@ if TYPE_CHECKING:
     from .network.embedder import Embedder as Embedder
     from .network.resnet import ResNet as ResNet
     from .network.schedule import Schedule as Schedule
+    from .own_descriptors import DescriptorEncoder as DescriptorEncoder
     from .pages import read_pages as read_pages
+    from .paper.run import reproduce as reproduce
     from .ranking import rerank as rerank
     from .recipes import Contours as Contours
     from .recipes import Recipe as Recipe
@@ -36,6 +38,7 @@ _MODULE_OF = {
     "Collection": "collection",
     "Contours": "recipes",
     "DiagonalMixture": "encoding",
+    "DescriptorEncoder": "own_descriptors",
     "Embedder": "network.embedder",
     "ExemplarSVM": "encoding",
     "FastICA": "ica",
@@ -55,6 +58,7 @@ _MODULE_OF = {
     "open_dataset": "datasets",
     "read_labels": "labels",
     "read_pages": "pages",
+    "reproduce": "paper.run",
     "rerank": "ranking",
     "train": "train",
     "write_report": "report",

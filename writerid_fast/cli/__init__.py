@@ -7,13 +7,29 @@ from typing import Annotated
 
 import typer
 
-from . import classify, demo, embed, encode, evaluate, group, identify, index, info, search, strokes, train
+from . import (
+    aggregate,
+    classify,
+    demo,
+    embed,
+    encode,
+    evaluate,
+    group,
+    identify,
+    index,
+    info,
+    reproduce,
+    search,
+    strokes,
+    train,
+)
 from .terminal import reporting
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 for command in (
     *(demo.demo, index.index, search.search, identify.identify, group.group, index.label, index.remove),
-    *(train.train, encode.encode, evaluate.evaluate, embed.embed, strokes.strokes, info.info),
+    *(train.train, encode.encode, evaluate.evaluate, embed.embed, aggregate.aggregate),
+    *(reproduce.reproduce, strokes.strokes, info.info),
 ):
     app.command()(command)
 app.add_typer(classify.app, name="classify")
