@@ -17,7 +17,7 @@ import pytest
 
 from tests import shim
 from writerid_fast import kernels
-from writerid_fast.kernels.cluster import scaled_rows
+from writerid_fast.kernels.cluster import origin_and_reach, scaled_rows
 from writerid_fast.kernels.decorrelate import decorrelate
 from writerid_fast.kernels.runtime import cuda, threads
 
@@ -41,6 +41,10 @@ def sweep_shapes():
             for k in (1, 2):
                 kernels.nearest(zeros(1, width), zeros(clusters, width), k)
             kernels.vlad(zeros(1, width), [0, 1], zeros(1, clusters, width))
+    for clusters in (50, 100, 200, 250, 300):  # each layout of few centres, then ungrouped many
+        kernels.nearest(zeros(1, 64), zeros(clusters, 64))
+    for width in (5, 64):  # enough pages for large blocks
+        kernels.vlad(zeros(1, width), [0, 1, 1], zeros(1, 2**16, width))
     for width in (1, 34, *range(16, 161, 16)):
         for rows in (1, 8):
             kernels.project(zeros(rows, width), zeros(2, width))
@@ -53,6 +57,7 @@ def sweep_shapes():
         kernels.crop_patches(np.zeros((1, 1), dtype), zeros(1, 2))
     for dtype in (np.float32, np.float64):
         scaled_rows(np.zeros((1, 1), dtype), np.arange(1), np.zeros(1), 1.0)
+        origin_and_reach(np.zeros((1, 1), dtype), 1)
     for squares in (False, True):
         kernels.mixture_statistics(zeros(1, 1), [0, 1], np.ones((1, 3)), squares)
     kernels.binarize(np.zeros((1, 1), np.uint8))

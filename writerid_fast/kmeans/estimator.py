@@ -29,7 +29,7 @@ class MiniBatchKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
     Methods answer in the kind of array they are given. These parameters differ:
 
     init: "random" by default, since splitting and merging clusters then does the work of k-means++ at less cost.
-    batch_size: by default a tenth of the rows being iterated on, a fifth on a GPU.
+    batch_size: by default a tenth of the rows being iterated on, a fifth on a GPU, and at least 256.
     min_improvement: the share by which an epoch must lower the inertia to count for `max_no_improvement`.
     reassignment_ratio: 0 relocates only empty clusters; any more, every cluster that would do better elsewhere.
     device: "auto", "cpu" or "cuda[:n]".
