@@ -1,5 +1,8 @@
 """The encoders beside plain VLAD, and the mixture under two of them."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -76,11 +79,11 @@ def test_the_table_describes_its_encoders(backend, x, name):
     codebooks = encoder.fit(x, 3, 2, 0, backend.device)
     np.testing.assert_array_equal(encoder.fit(x, 3, 2, 0, backend.device), codebooks)
     assert (codebooks.shape, codebooks.dtype) == (encoder.shape(2, 3, 5), np.float32)
-    rows = backend.get(encoder.encode(x, OFFSETS, backend.put(codebooks), encoder.power))
+    rows = backend.get(encoder.encode(x, OFFSETS, backend.put(codebooks), 0.5))
     assert (rows.shape, rows.dtype) == ((4, encoder.width(codebooks.shape)), np.float32)
     np.testing.assert_allclose((rows**2).sum(axis=1), len(codebooks) * np.array([1, 0, 1, 1]), rtol=1e-5)
-    np.testing.assert_array_equal(backend.get(encoder.encode(x[251:], [0, 349], codebooks, encoder.power))[0], rows[3])
-    assert encoder.encode(x[:0], [0], codebooks, encoder.power).shape == (0, rows.shape[1])
+    np.testing.assert_array_equal(backend.get(encoder.encode(x[251:], [0, 349], codebooks, 0.5))[0], rows[3])
+    assert encoder.encode(x[:0], [0], codebooks, 0.5).shape == (0, rows.shape[1])
 
 
 @pytest.mark.parametrize("estimator", [wf.SumPooling(), wf.FisherVectors(2, 2), wf.Supervectors(2)], ids=repr)
@@ -124,3 +127,11 @@ def test_the_mixture_says_what_is_wrong(x):
 @parametrize_with_checks([wf.DiagonalMixture(device="cpu")])
 def test_the_mixture_follows_scikit_learn_conventions(estimator, check):
     check(estimator)
+
+
+def test_the_examples_in_the_docs_run():
+    text = (Path(__file__).parents[1] / "docs" / "estimators.md").read_text()
+    names = {}
+    exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), names)  # noqa: S102
+    for name, rows, columns in re.findall(r"^(\w+) = .*# \((\d+), (\d+)\)$", text, re.MULTILINE):
+        assert names[name].shape == (int(rows), int(columns))

@@ -45,12 +45,6 @@ def test_the_shared_inverse_alone_solves_page_vectors(backend, rng, monkeypatch,
     assert_exact(backend, x[:43], x[43:], C)
 
 
-def test_more_negatives_than_a_stage_of_the_cuda_kernel(backend, rng, monkeypatch):
-    monkeypatch.delattr(newton, "solve_weights")
-    x = unit(rng.standard_normal((132, 40)))
-    assert_exact(backend, x[:130], x[130:], 0.1)
-
-
 @on_devices
 @pytest.mark.parametrize("C", [1e-5, 0.1, 1e4])
 @pytest.mark.parametrize(

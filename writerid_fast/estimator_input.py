@@ -23,7 +23,8 @@ def on_device(estimator: Any, X: Array, reset: bool, min_rows: int = 1) -> Itera
     """
     with Caller(X):
         x = float_matrix(estimator, X, min_rows, order="C", finite=False)
-        if len(x):
+        is_as_fitted = not reset and x is X and x.shape[1] == getattr(estimator, "n_features_in_", None)
+        if len(x) and (not is_as_fitted or hasattr(estimator, "feature_names_in_")):
             validate_data(estimator, X, reset=reset, skip_check_array=True)
         stays = estimator.device == "auto" and is_cupy(x)
         device = devices.Device(x.device.id) if stays else devices.resolve(estimator.device)
@@ -42,6 +43,8 @@ def float_matrix(
 ) -> Array:
     """`X` as a matrix of float32 or float64, left on its device. `finite=False` saves the pass that looks for NaN."""
     x = unwrap(X, "X") if is_tensor(X) else X
+    if type(x) is np.ndarray and x.dtype in _FLOATS and x.ndim == 2 and x.size and len(x) >= min_rows and not finite:
+        return np.asarray(x, order=order)  # scikit-learn's checks take longer than the work on a small input
     if not is_cupy(x):
         checks = {"ensure_all_finite": finite, "ensure_min_samples": min_rows}
         return check_array(x, dtype=_FLOATS, order=order, input_name="X", estimator=estimator, **checks)

@@ -71,7 +71,9 @@ def loop_in_threads(inputs: Inputs, device: str) -> Callable[[], Any]:
     def call() -> np.ndarray:
         solve = partial(linear_svc_weights, inputs.negatives, C=inputs.C, tolerance=LOOSE_TOLERANCE)
         with ThreadPoolExecutor(threads.count()) as pool:
-            return np.vstack(list(pool.map(solve, np.array_split(inputs.queries, threads.count()))))
+            return np.vstack(
+                list(pool.map(solve, np.array_split(inputs.queries, min(len(inputs.queries), threads.count()))))
+            )
 
     return call
 

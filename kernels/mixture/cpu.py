@@ -8,10 +8,7 @@ import math
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
 from numba.cpython.unsafe.numbers import trailing_zeros
-from numba.extending import intrinsic
 
 from ..runtime import simd
 from ..runtime.jit import inline, kernel
@@ -100,26 +97,16 @@ def _exponentiate(values: np.ndarray, clusters: int, greatest: Any) -> Any:
     return total
 
 
-@intrinsic
-def _positive_lanes(typing: Any, vector: Any) -> Any:
-    """A bit for each lane that is above zero."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        flags = builder.fcmp_ordered(">", values[0], ir.Constant(values[0].type, None))
-        return builder.zext(builder.bitcast(flags, ir.IntType(vector.lanes)), ir.IntType(64))
-
-    return types.uint64(vector), emit
-
-
 @inline
 def _keep_shares(posteriors: np.ndarray, at: int, inverse_totals: np.ndarray, rows: int) -> tuple[Any, Any]:
     """Normalises one component's posteriors. Gives a bit for each row in which it has a share, and their sum."""
-    members, total = np.uint64(0), _lanes(0)
+    members, total, none = np.uint64(0), _lanes(0), simd.splat(np.int32(0), PANEL)
     for first in range(0, rows, PANEL):
         shares = simd.load(posteriors, at + first, PANEL) * simd.load(inverse_totals, first, PANEL)
         shares = simd.maximum(simd.copysign(shares, shares - _lanes(LEAST_POSTERIOR)), _lanes(0))
         simd.store(posteriors, at + first, shares)
-        members |= _positive_lanes(shares) << np.uint64(first)
+        multiples = simd.convert(shares * _lanes(1 / LEAST_POSTERIOR), np.int32)
+        members |= simd.unequal_lanes(multiples, none) << np.uint64(first)
         total += shares
     return members, simd.total(total)
 

@@ -23,8 +23,6 @@ class Encoder:
     """The class in this package that fits it."""
     encode: Callable[[Array, Array, Array, float], Array]
     """(descriptors, offsets, codebooks, power) -> a float32 row for each page, on the descriptors' device."""
-    power: float
-    """The power that it is usually given."""
     shape: Callable[[int, int, int], Shape] = lambda books, clusters, dims: (books, clusters, dims)
     """That of `codebooks`, from the counts of codebooks, clusters and the descriptors' dimensions."""
     width: Callable[[Shape], int] = math.prod
@@ -46,10 +44,10 @@ def _mixture_width(moments: int, shape: Shape) -> int:
 
 
 ENCODERS = {
-    "vlad": Encoder("VLAD", encode_vlad, 0.5),
-    "vlad-intra": Encoder("VLAD", partial(encode_vlad, intra=True), 1.0),
-    "vlad-gmp": Encoder("VLAD", partial(encode_vlad, ridge=RIDGE), 0.5),
-    "sum": Encoder("SumPooling", encode_vlad, 1.0, lambda books, clusters, dims: (1, 1, dims)),
-    "fisher": Encoder("FisherVectors", encode_fisher, 0.5, _mixture_shape, partial(_mixture_width, 2)),
-    "supervector": Encoder("Supervectors", encode_supervector, 1.0, _mixture_shape, partial(_mixture_width, 1)),
+    "vlad": Encoder("VLAD", encode_vlad),
+    "vlad-intra": Encoder("VLAD", partial(encode_vlad, intra=True)),
+    "vlad-gmp": Encoder("VLAD", partial(encode_vlad, ridge=RIDGE)),
+    "sum": Encoder("SumPooling", encode_vlad, lambda books, clusters, dims: (1, 1, dims)),
+    "fisher": Encoder("FisherVectors", encode_fisher, _mixture_shape, partial(_mixture_width, 2)),
+    "supervector": Encoder("Supervectors", encode_supervector, _mixture_shape, partial(_mixture_width, 1)),
 }

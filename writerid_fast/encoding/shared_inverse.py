@@ -4,10 +4,10 @@ import numpy as np
 
 from .. import kernels
 from ..kernels.exemplar import arrange, solve_duals
-from ..kernels.runtime.arrays import Array, namespace
+from ..kernels.runtime.arrays import Array, namespace, uses_cuda
 
-MOST_ROWS_PER_COLUMN = 16
-"""With more negatives than this for each dimension, Newton's method is quicker than products with an n x n matrix."""
+MOST_ROWS_PER_COLUMN = {"cpu": 8, "cuda": 64}
+"""With more negatives for each dimension, Newton's method on the CPU is quicker than products with an n x n matrix."""
 MOST_SHARED_ROWS = 8192
 MOST_SQUARED_OFFSET = 1e5
 """The negatives' squared mean over their variance, beyond which float32 is too coarse."""
@@ -65,7 +65,7 @@ class SharedInverse:
 def share_inverse(negatives: Array, costs: tuple[float, float]) -> SharedInverse | None:
     """None for negatives that it does not suit. `costs` weigh the positive's and each negative's hinge² against |w|²."""
     count, dimensions = negatives.shape
-    if count > min(MOST_ROWS_PER_COLUMN * dimensions, MOST_SHARED_ROWS):
+    if count > min(MOST_ROWS_PER_COLUMN["cuda" if uses_cuda(negatives) else "cpu"] * dimensions, MOST_SHARED_ROWS):
         return None
     mean = negatives.mean(axis=0, dtype=np.float64)
     centred = (negatives - mean).astype(np.float32)

@@ -1,8 +1,7 @@
-"""The fitted encoding steps as plain functions, so that encoding a page needs no scikit-learn."""
+"""The fitted whitenings as plain functions, so that encoding a page needs no scikit-learn."""
 
 from .. import kernels
 from ..kernels.runtime.arrays import Array, Caller
-from .pooling import encode_vlad as encode_vlad
 from .soft_whitening import SoftWhitening
 
 

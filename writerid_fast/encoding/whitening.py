@@ -11,11 +11,12 @@ from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import check_is_fitted
 
 from ..estimator_input import in_kind_of, on_device
-from ..kernels.runtime.arrays import Array, namespace, require_finite, to_host
+from ..kernels.runtime.arrays import Array, is_cupy, namespace, require_finite, to_host
 from ..kernels.runtime.devices import Device
 from .steps import whiten
 
-_VALUES_PER_BLOCK = 2**23
+_VALUES_PER_BLOCK = {"cpu": 2**14, "cuda": 2**23}
+_LEAST_BLOCK_LENGTH = 1024
 
 
 class Whitening(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -42,9 +43,11 @@ class Whitening(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         """Diagonalises the Gram matrix or the covariance, whichever is smaller, in float64."""
         self._validate_params()
         with on_device(self, X, reset=True, min_rows=2) as x:
-            require_finite(x, "X")
-            mean = x.mean(axis=0, dtype=np.float64)
-            variances, components = self._components(x, mean)
+            mean, products = _covariance(x) if len(x) >= x.shape[1] else _gram(x)
+            if not namespace(x).isfinite(products).all():
+                require_finite(x, "X")
+                raise ValueError("the squares of X are too large for float64: scale the data down")
+            variances, components = self._components(x, mean, products)
             self.mean_ = to_host(mean).astype(x.dtype)
             self.explained_variance_, self.components_ = to_host(variances).astype(x.dtype), to_host(components)
         self.n_components_ = len(variances)
@@ -56,9 +59,9 @@ class Whitening(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         with on_device(self, X, reset=False, min_rows=0) as x:
             return in_kind_of(X, whiten(x, self.mean_, self.components_))
 
-    def _components(self, x: Array, mean: Array) -> tuple[Array, Array]:
+    def _components(self, x: Array, mean: Array, products: Array) -> tuple[Array, Array]:
         xp = namespace(x)
-        variances, vectors = xp.linalg.eigh(sum(block.T @ block for block in _tall_blocks(x, mean)) / len(x))
+        variances, vectors = xp.linalg.eigh(products)
         # What rounding alone can leave: of the products in float64, and of the data in their own type.
         squared_size = variances.sum() + mean @ mean
         noise = variances[-1] * max(x.shape) * np.finfo(np.float64).eps
@@ -71,7 +74,7 @@ class Whitening(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         if len(x) >= x.shape[1]:
             return variances, scaled.T.astype(x.dtype, order="C")
         scaled /= xp.sqrt(variances * len(x))  # the length of a direction made from a Gram eigenvector
-        return variances, xp.hstack([(scaled.T @ block.T).astype(x.dtype) for block in _tall_blocks(x, mean)])
+        return variances, xp.hstack([(scaled.T @ block).astype(x.dtype) for block in _column_blocks(x, mean)])
 
     @property
     def _n_features_out(self) -> int:
@@ -83,9 +86,36 @@ class Whitening(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         return tags
 
 
-def _tall_blocks(x: Array, mean: Array) -> Iterator[Array]:
-    """The centred data in float64, transposed if wider than tall, a bounded number of rows at a time."""
-    size = 1 + _VALUES_PER_BLOCK // min(x.shape)
-    for first in range(0, max(x.shape), size):
-        block = slice(first, first + size)
-        yield x[block] - mean if len(x) >= x.shape[1] else (x[:, block] - mean[block]).T
+def _covariance(x: Array) -> tuple[Array, Array]:
+    """The mean and the covariance, in one pass that measures the rows from a rough mean."""
+    xp, size = namespace(x), min(len(x), _block_length(x))
+    with np.errstate(all="ignore"):
+        rough = x[:: 1 + len(x) // 256].mean(axis=0, dtype=np.float64)
+        repeated, ones = xp.tile(rough, (size, 1)), xp.ones(size)  # broadcasting over narrow rows is slow
+        sums, products = xp.zeros(len(rough)), xp.zeros((len(rough), len(rough)))
+        for first in range(0, len(x), size):
+            block = x[first : first + size].astype(np.float64)
+            block -= repeated[: len(block)]
+            sums += ones[: len(block)] @ block
+            products += block.T @ block
+        shift = sums / len(x)
+        return rough + shift, products / len(x) - shift[:, None] * shift
+
+
+def _gram(x: Array) -> tuple[Array, Array]:
+    """The mean, and the centred rows' products with each other over their count."""
+    with np.errstate(all="ignore"):
+        mean = x.mean(axis=0, dtype=np.float64)
+        return mean, sum(block @ block.T for block in _column_blocks(x, mean)) / len(x)
+
+
+def _column_blocks(x: Array, mean: Array) -> Iterator[Array]:
+    """The centred data in float64."""
+    size = _block_length(x)
+    for first in range(0, x.shape[1], size):
+        yield x[:, first : first + size] - mean[first : first + size]
+
+
+def _block_length(x: Array) -> int:
+    """Along the longer side: what fits in cache, but enough for an efficient product."""
+    return max(_LEAST_BLOCK_LENGTH, _VALUES_PER_BLOCK["cuda" if is_cupy(x) else "cpu"] // min(x.shape))
