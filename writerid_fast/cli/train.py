@@ -8,22 +8,16 @@ from typing import Annotated
 
 import typer
 
-from ..recipe_settings import with_settings
-from ..recipes import RECIPES
 from .options import Device, Pages, Seed, Threads, list_pages, prepare_output
+from .recipe_options import RecipeName, Settings, chosen_recipe
 from .terminal import EXIT_SOME_UNREADABLE, logger, progress_bars
 
 
 def train(
     pages: Pages,
     output: Annotated[Path, typer.Option("--output", "-o", dir_okay=False, help="The model file to write.")],
-    recipe: Annotated[str, typer.Option(help=f"One of {', '.join(RECIPES)}.")] = "default",
-    settings: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--set", metavar="FIELD=VALUE", help="Change a field of the recipe, such as depth=44. Repeatable."
-        ),
-    ] = None,
+    recipe: RecipeName = "default",
+    settings: Settings = None,
     labels: Annotated[
         str | None,
         typer.Option(help="Writers, as targets or to validate exemplar SVMs: a table, 'folders' or 'names'."),
@@ -35,12 +29,7 @@ def train(
     threads: Threads = None,
 ) -> None:
     """Learn a model from pages, which need no labels. If it is interrupted, the same command continues."""
-    if recipe not in RECIPES:
-        raise typer.BadParameter(f"must be one of {', '.join(RECIPES)}, not {recipe!r}", param_hint="--recipe")
-    try:
-        chosen = with_settings(RECIPES[recipe], settings or ())
-    except ValueError as error:
-        raise typer.BadParameter(str(error), param_hint="--set") from error
+    chosen = chosen_recipe(recipe, settings)
     if labels is None and chosen.targets == "writers":
         raise typer.BadParameter("is needed where the targets are writers", param_hint="--labels")
     if labels not in (None, "folders", "names") and not Path(str(labels)).is_file():

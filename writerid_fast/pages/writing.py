@@ -95,7 +95,8 @@ def _contour_points(binary: Array, image: Array, contours: Contours, spacing: fl
     points = kernels.contour_points(binary, contours.count)
     step = 1 if contours.spacing is None else spacing / contours.spacing
     steps = np.clip(step / np.array(contours.zooms), LEAST_STEP, MOST_STEP)
-    patches = zoom_checked(image, points, steps)
+    # At the size of the scan, cropping gives the same bits far sooner.
+    patches = kernels.crop_patches(image, points) if (steps == 1).all() else zoom_checked(image, points, steps)
     steps_of_points = steps[np.arange(len(points)) % len(steps)]
     if contours.max_ink == 1:
         return ContourPoints(binary, points, image, steps_of_points, patches)
