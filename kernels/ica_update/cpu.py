@@ -1,7 +1,8 @@
 """The update as two small products for each block of rows, with the contrast between them, all in cache.
 
 Components lie in the vector lanes and x is broadcast, so x is read in place by both products. Rows are cut into
-shares by the shape alone and the shares are added in order, so the bits do not depend on the thread count.
+shares by the shape alone and the shares are added in order, so the bits do not depend on the thread count. A task is
+a share and as many panels of components as stay in cache.
 """
 
 import math
@@ -11,7 +12,7 @@ import numpy as np
 
 from ..runtime.jit import inline, kernel
 from ..runtime.product import PANEL, TILE_ROWS, aligned_zeros, multiply_panel
-from ..runtime.simd import load, store
+from ..runtime.simd import at, load, put, store
 from ..runtime.threads import parallel_for
 from .contrasts import constant, cube, exp, logcosh
 from .plain import CONTRASTS
@@ -22,25 +23,32 @@ _RUN_ROWS = 16 * _BLOCK_ROWS  # summed in float32 before they join the float64 t
 _SHARE_PRODUCTS = 1 << 23
 _MAX_SHARES = 64
 _MAX_TOTALS = 1 << 23
+_CACHED_WEIGHTS = 1 << 15
 
 
 def ica_update(x: np.ndarray, w: np.ndarray, contrast: str, alpha: float) -> np.ndarray:
     samples, features = x.shape
     panels = math.ceil(len(w) / PANEL)
     padded = panels * PANEL * features
-    shares = max(1, min(samples * padded // _SHARE_PRODUCTS, _MAX_SHARES, _MAX_TOTALS // padded))
+    shares = max(
+        1, min(samples * padded // _SHARE_PRODUCTS, samples // features // 4, _MAX_SHARES, _MAX_TOTALS // padded)
+    )
     share_rows = _BLOCK_ROWS * math.ceil(samples / shares / _BLOCK_ROWS)
     totals = np.zeros((math.ceil(samples / share_rows), panels, features + 1, PANEL))
     weights = _as_panels(w, panels)
     x = x.view()
     x.flags.writeable = False  # one compilation serves read-only input too
 
-    def work(start: int, stop: int) -> None:
-        for share in range(start, stop):
-            rows = x[share * share_rows : (share + 1) * share_rows]
-            _add_sums(rows, weights, CONTRASTS.index(contrast), np.float32(alpha), totals[share])
+    step = max(1, _CACHED_WEIGHTS // (PANEL * features))
+    groups = -(-panels // step)
 
-    parallel_for(len(totals), work)
+    def work(start: int, stop: int) -> None:
+        for task in range(start, stop):
+            share, group = divmod(task, groups)
+            rows, some = x[share * share_rows : (share + 1) * share_rows], slice(group * step, (group + 1) * step)
+            _add_sums(rows, weights[some], CONTRASTS.index(contrast), float(alpha), totals[share, some])
+
+    parallel_for(len(totals) * groups, work)
     return _finish(totals, weights, len(w), samples)
 
 
@@ -55,7 +63,7 @@ def _as_panels(w: np.ndarray, panels: int) -> np.ndarray:
 
 
 @inline
-def _apply_contrast(sources: np.ndarray, rows: int, contrast: int, alpha: np.float32) -> Any:
+def _apply_contrast(sources: np.ndarray, rows: int, contrast: int, alpha: float) -> Any:
     """Replaces the sources by g of them, and returns the sum of g'."""
     slopes = constant(0)
     for row in range(rows):
@@ -72,7 +80,7 @@ def _apply_contrast(sources: np.ndarray, rows: int, contrast: int, alpha: np.flo
 
 
 @kernel
-def _add_sums(x: np.ndarray, weights: np.ndarray, contrast: int, alpha: np.float32, totals: np.ndarray) -> None:
+def _add_sums(x: np.ndarray, weights: np.ndarray, contrast: int, alpha: float, totals: np.ndarray) -> None:
     """Adds to `totals` (panels, features + 1, PANEL) the sums of g(Wx) x', and in the last row those of g'(Wx)."""
     samples, features = x.shape
     flat_x, flat_totals = x.reshape(-1), totals.reshape(-1)
@@ -98,7 +106,8 @@ def _add_sums(x: np.ndarray, weights: np.ndarray, contrast: int, alpha: np.float
 def _finish(totals: np.ndarray, weights: np.ndarray, components: int, samples: int) -> np.ndarray:
     total, features = totals[0], totals.shape[2] - 1
     for share in range(1, len(totals)):
-        total += totals[share]
+        for i in range(total.size):
+            put(total, i, at(total, i) + at(totals, share * total.size + i))
     update = np.empty((components, features), np.float32)
     for component in range(components):
         panel, lane = divmod(component, PANEL)

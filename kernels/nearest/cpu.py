@@ -4,90 +4,113 @@ Points and centres are rounded to 16-bit integers, which multiply twice as fast 
 distance within a known error. A thread owns a block of points, transposed so that they lie in the vector lanes, and
 streams the centres past them six at a time. Each lane keeps its best few keys: a score with, in its low bits, the
 number of the centre or of the group of six. Only those within the error of the best are then measured, in float64.
+
+With very few points or centres that preparation costs more than it saves, so `cpu_exact` or `cpu_few` searches.
 """
+
+from functools import partial
 
 import numpy as np
 
 from ..runtime import simd
 from ..runtime.jit import inline, kernel
 from ..runtime.threads import parallel_for
-from .quantize import BLOCK, TILE, WIDTH, pack_centers, pack_points
+from . import cpu_few
+from .cpu_exact import NONE, among_all, offer, search_directly, squared_distance, write
+from .quantize import LENGTH, TILE, WIDTH, pack_centers, pack_points
 
 KEEP = 4
 FAR = np.int32(2**31 - 1)
 MOST_CENTERS_UNGROUPED = 384
+MOST_POINTS_SEARCHED_DIRECTLY = 6
 PRODUCTS_PER_GRAIN = 2**23
 CHUNK_BYTES = 2**17
 """Centres are streamed in pieces that stay in the second-level cache while the block's points pass."""
+MOST_BLOCK_ROWS = 256
+BLOCK_VALUES = 2**15
+_UNWANTED = np.empty((0, 0, 0), np.float32)
 
 
 def search(points: np.ndarray, books: np.ndarray, indices: np.ndarray, distances: np.ndarray | None) -> bool:
     """Fills `indices` and `distances`, (books, points, k). Returns whether any input was not finite."""
-    points, books = _read_only(points), _read_only(books)
-    packed = pack_centers(books)
-    if not np.isfinite(packed[-1]):
-        indices.fill(0)
-        return True
-    _, clusters, dims = books.shape
-    # Groups save comparisons and cost measurements, which pays for many narrow centres only.
-    group = TILE if clusters > MOST_CENTERS_UNGROUPED * max(1, dims // 32) else 1
-    wanted = np.empty((0, 0, 0), np.float32) if distances is None else distances
-    not_finite = np.zeros(1, np.bool_)
-    parallel_for(
-        len(points),
-        lambda start, stop: _search(points, start, stop, books, *packed, group, indices, wanted, not_finite),
-        grain=BLOCK * max(1, PRODUCTS_PER_GRAIN // (BLOCK * books.size)),
-    )
-    return bool(not_finite[0])
+    problem = (_read_only(points), _read_only(books), indices, _UNWANTED if distances is None else distances)
+    (count, dims), clusters = points.shape, books.shape[1]
+    if cpu_few.suits(clusters, dims):
+        work = partial(cpu_few.search_few, *problem)
+        grain = cpu_few.STRIP * (1 + PRODUCTS_PER_GRAIN // (4 * cpu_few.STRIP * (books.size + 8 * dims + 256)))
+    elif count <= MOST_POINTS_SEARCHED_DIRECTLY:
+        work, grain = partial(search_directly, *problem), 1 + PRODUCTS_PER_GRAIN // (16 * books.size)
+    else:
+        packed = pack_centers(problem[1])
+        if not packed[-1] < np.inf:
+            indices.fill(0)
+            return True
+        # Groups save comparisons and cost measurements, which pays for many narrow centres only.
+        group = TILE if clusters > MOST_CENTERS_UNGROUPED * max(1, dims // 32) else 1
+        rows = min(MOST_BLOCK_ROWS, WIDTH * -(-min(count, BLOCK_VALUES // dims + 1) // WIDTH))
+        work = partial(_search, *problem, *packed, group, rows)
+        grain = rows * max(1, PRODUCTS_PER_GRAIN // (rows * (books.size + 64 * dims + 1024)))
+    finite: list[bool] = []
+    parallel_for(count, lambda start, stop: finite.append(work(start, stop)), grain)
+    return not all(finite)
 
 
 def _read_only(array: np.ndarray) -> np.ndarray:
     """Numba compiles anew for read-only arrays; making all of them so halves the work."""
     view = array.view()
-    view.flags.writeable = False
+    view.setflags(False)
     return view
 
 
 @kernel
 def _search(
     points: np.ndarray,
-    start: int,
-    stop: int,
     books: np.ndarray,
+    indices: np.ndarray,
+    distances: np.ndarray,
     origin: np.ndarray,
     pairs: np.ndarray,
     half_norms: np.ndarray,
+    centers_moved: float,
     radius: float,
     group: int,
-    indices: np.ndarray,
-    distances: np.ndarray,
-    not_finite: np.ndarray,
-) -> None:
+    block_rows: int,
+    start: int,
+    stop: int,
+) -> bool:
+    """Returns whether all was finite. The points of a block share a scale."""
     book_count, tiles, pair_count, _ = pairs.shape
-    block = np.zeros((BLOCK // WIDTH, pair_count, WIDTH), np.int32)
-    rounded = np.zeros((BLOCK, 2 * pair_count + 2 * simd.LANES), np.int16)
-    norms = np.empty(BLOCK, np.float32)
+    block = np.empty((block_rows // WIDTH, pair_count, WIDTH), np.int32)
+    columns = np.empty(block_rows * ((points.shape[1] + 3) & ~3), np.float32)
+    norms = np.empty(block_rows, np.float32)
     starts = np.empty(tiles * TILE, np.int32)
-    keys = np.empty((BLOCK // WIDTH, KEEP, WIDTH), np.int32)
+    keys = np.empty((block_rows // WIDTH, KEEP, WIDTH), np.int32)
     mask = 1
     while mask < tiles * TILE // group:
         mask = 2 * mask + 1
     chunk = max(1, CHUNK_BYTES // (4 * TILE * pair_count))
 
-    for first in range(start, stop, BLOCK):
-        rows = min(BLOCK, stop - first)
-        scale, error = pack_points(points, first, rows, origin, radius, norms, rounded, block)
-        margin = 2 * (error + mask + 1)
+    all_finite = True
+    for first in range(start, stop, block_rows):
+        rows = min(block_rows, stop - first)
+        scale, points_moved = pack_points(points, first, rows, origin, radius, norms, columns, block)
+        # The most that a score can be off; the last terms cover float32 arithmetic on the way.
+        error = 1.02 * LENGTH * (points_moved + centers_moved) + points.shape[1] + 1024
+        margin = 2 * (int(error) + mask + 2)
         for book in range(book_count):
             for center in range(tiles * TILE):
                 starts[center] = np.int32(half_norms[book, center] * scale)
-            starts[books.shape[1] :] = FAR
-            keys[:] = FAR
+            for center in range(books.shape[1], tiles * TILE):
+                starts[center] = FAR
+            for at in range(0, keys.size, WIDTH):
+                simd.store(keys, at, simd.splat(FAR, WIDTH))
             for tile in range(0, tiles, chunk):
                 for strip in range((rows + WIDTH - 1) // WIDTH):
                     _scan(block, strip, pairs, book, tile, min(tiles, tile + chunk), starts, group, mask, keys)
-            if not _settle(points, first, rows, books, book, norms, keys, group, mask, margin, indices, distances):
-                not_finite[0] = True
+            all_finite &= _settle(
+                points, first, rows, books, book, norms, keys, group, mask, margin, indices, distances
+            )
+    return all_finite
 
 
 @inline
@@ -140,22 +163,6 @@ def _scan(
             _keep(keys, keys_at, s5, center + 5, mask)
 
 
-@inline
-def _squared_distance(points: np.ndarray, row: int, books: np.ndarray, center: int) -> float:
-    """`center` counts through all the books."""
-    dims = points.shape[1]
-    whole = dims - dims % 8
-    sums = simd.splat(0.0, 8)
-    for dim in range(0, whole, 8):
-        step = simd.convert(simd.load(points, row * dims + dim, 8), np.float64)
-        step -= simd.convert(simd.load(books, center * dims + dim, 8), np.float64)
-        sums = simd.fma(step, step, sums)
-    total = simd.total(sums)
-    for dim in range(whole, dims):
-        total += (np.float64(points[row, dim]) - books.flat[center * dims + dim]) ** 2
-    return total
-
-
 @kernel
 def _settle(
     points: np.ndarray,
@@ -167,7 +174,7 @@ def _settle(
     keys: np.ndarray,
     group: int,
     mask: int,
-    margin: float,
+    margin: int,
     indices: np.ndarray,
     distances: np.ndarray,
 ) -> bool:
@@ -175,30 +182,27 @@ def _settle(
     clusters, k = books.shape[1], indices.shape[2]
     all_finite = True
     for i in range(rows):
-        row, strip, lane = first + i, i // WIDTH, i % WIDTH
-        reach = keys[strip, k - 1, lane] + margin
-        candidates = k
-        while candidates < KEEP and keys[strip, candidates, lane] <= reach:
-            candidates += 1
-        measure_all = candidates == KEEP or not norms[i] < np.inf
-        if candidates == 1 and group == 1 and not distances.size and not measure_all:
-            indices[book, row, 0] = keys[strip, 0, lane] & mask
+        row, keys_at = first + i, (i & -WIDTH) * KEEP + (i & (WIDTH - 1))
+        slot, reach = book * len(points) + row, simd.at(keys, keys_at + (k - 1) * WIDTH) + margin
+        candidates = 0
+        for rank in range(KEEP):
+            candidates += simd.at(keys, keys_at + rank * WIDTH) <= reach
+        if candidates == KEEP or not simd.at(norms, i) < np.inf:
+            best = among_all(points, row, books, book)
+        elif group > 1:
+            best = NONE
+            for rank in range(candidates):
+                begin = (simd.at(keys, keys_at + rank * WIDTH) & mask) * TILE
+                for center in range(begin, min(begin + TILE, clusters)):
+                    best = offer(best, squared_distance(points, row, books, book * clusters + center), center)
+        elif candidates == 1 and not distances.size:
+            simd.put(indices, slot, simd.at(keys, keys_at) & mask)
             continue
-
-        best, second, best_at, second_at = np.inf, np.inf, 0, 0
-        for rank in range(1 if measure_all else candidates):
-            begin = 0 if measure_all else (keys[strip, rank, lane] & mask) * group
-            for center in range(begin, clusters if measure_all else min(begin + group, clusters)):
-                squared = _squared_distance(points, row, books, book * clusters + center)
-                if squared < best or (squared == best and center < best_at):
-                    best, second, best_at, second_at = squared, best, center, best_at
-                elif squared < second or (squared == second and center < second_at):
-                    second, second_at = squared, center
-        for rank in range(k):
-            distance = np.float32(np.sqrt(second if rank else best))
-            if not distance < np.inf:
-                all_finite = False
-            indices[book, row, rank] = second_at if rank else best_at
-            if distances.size:
-                distances[book, row, rank] = distance
+        else:
+            center = simd.at(keys, keys_at) & mask
+            best = (squared_distance(points, row, books, book * clusters + center), np.inf, center, 0)
+            for rank in range(1, candidates):
+                center = simd.at(keys, keys_at + rank * WIDTH) & mask
+                best = offer(best, squared_distance(points, row, books, book * clusters + center), center)
+        all_finite &= write(best, slot, indices, distances)
     return all_finite

@@ -3,51 +3,98 @@
 import numpy as np
 
 from ..runtime import simd
-from ..runtime.jit import kernel
+from ..runtime.jit import inline, kernel
 
 TILE = 6
 """Centres scored at once."""
 WIDTH = simd.LANES * (4 if simd.AVX512 else 2)
 """Points scored at once: with TILE, three quarters of the registers hold scores."""
-BLOCK = 256
-"""Points that share a scale."""
 LENGTH = 30_000
 """The longest rounded vector. A product and half a squared norm, each about LENGTH^2 at most, add up within int32."""
-LANES = simd.LANES
+
+
+@inline
+def _rounded(values: simd.Vector) -> simd.Vector:
+    return simd.convert(simd.rint(values), np.int32)
+
+
+@inline
+def _with_rounding(squares: simd.Vector, values: simd.Vector) -> simd.Vector:
+    errors = values - simd.rint(values)
+    return simd.fma(errors, errors, squares)
+
+
+@inline
+def _offsets(books: np.ndarray, center: int, origin: np.ndarray, dim: int) -> simd.Vector:
+    """Eight values of the origin less a centre."""
+    return simd.convert(simd.load(origin, dim, 8) - simd.load(books, center * len(origin) + dim, 8), np.float64)
 
 
 @kernel
-def pack_centers(books: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
+def pack_centers(books: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, float, float]:
     """Returns the centres' mean, which becomes the origin; the negated centres as pairs of int16, laid out
-    [book][tile][pair][centre]; half their squared norms in units of (radius^2 / LENGTH); and the radius that holds them.
+    [book][tile][pair][centre]; half their squared norms in units of (radius^2 / LENGTH); the farthest that rounding
+    moved one; and the radius that holds them.
     """
     book_count, clusters, dims = books.shape
-    rows = books.reshape(-1, dims)
-    sums = np.zeros(dims)
-    for row in range(len(rows)):
-        for dim in range(dims):
-            sums[dim] += rows[row, dim]
-    origin = (sums / len(rows)).astype(np.float32)
-
-    tiles, pair_count = (clusters + TILE - 1) // TILE, (dims + 1) // 2
-    half_norms = np.zeros((book_count, tiles * TILE))
+    whole, tiles, pair_count = dims - dims % 8, (clusters + TILE - 1) // TILE, (dims + 1) // 2
+    sums, origin = np.zeros(dims), np.empty(dims, np.float32)
     for book in range(book_count):
         for center in range(clusters):
-            norm = 0.0
             for dim in range(dims):
+                sums[dim] += books[book, center, dim]
+    for dim in range(dims):
+        origin[dim] = sums[dim] / (book_count * clusters)
+
+    half_norms, longest = np.zeros((book_count, tiles * TILE)), 0.0
+    for book in range(book_count):
+        for center in range(clusters):
+            squares = simd.splat(0.0, 8)
+            for dim in range(0, whole, 8):
+                steps = _offsets(books, book * clusters + center, origin, dim)
+                squares = simd.fma(steps, steps, squares)
+            norm = simd.total(squares)
+            for dim in range(whole, dims):
                 norm += np.float64(books[book, center, dim] - origin[dim]) ** 2
             half_norms[book, center] = norm / 2
-    radius = np.sqrt(2 * half_norms.max()) + 0 * sums.sum()  # the second term carries any NaN through
+            longest = max(longest, norm) if norm < np.inf else np.inf
+    radius = np.sqrt(longest)
     scale = LENGTH / radius if radius > 0 else 0.0
 
-    halves = np.zeros((book_count, tiles, pair_count, 2 * TILE), np.int16)
+    pairs, halves = np.zeros((book_count, tiles, pair_count, TILE), np.int32), np.zeros(2 * pair_count, np.int16)
+    joined, most_moved = halves.view(np.int32), 0.0
     for book in range(book_count):
         for center in range(clusters):
-            tile, column = center // TILE, 2 * (center % TILE)
+            moved = simd.splat(0.0, 8)
+            for dim in range(0, whole, 8):
+                steps = _offsets(books, book * clusters + center, origin, dim) * simd.splat(scale, 8)
+                moved = _with_rounding(moved, steps)
+                simd.store(halves, dim, simd.convert(_rounded(steps), np.int16))
+            for dim in range(whole, dims):
+                halves[dim] = np.int16(np.rint((origin[dim] - books[book, center, dim]) * scale))
+            most_moved = max(most_moved, simd.total(moved) + (dims - whole) / 4)
+            tile, column = divmod(np.uint64(center), np.uint64(TILE))
+            for pair in range(pair_count):
+                pairs[book, tile, pair, column] = joined[pair]
+            half_norms[book, center] *= scale * scale / LENGTH
+    return origin, pairs, half_norms, np.sqrt(most_moved), radius
+
+
+@inline
+def transpose(points: np.ndarray, first: int, columns: np.ndarray, at: int) -> None:
+    """Eight points from `first` become columns, from position `at` in rows of WIDTH. The last point fills any gap."""
+    last, dims = len(points) - 1, points.shape[1]
+    if (first + 8) * dims + 3 > points.size:  # Four values at a time would reach past the last point.
+        for i in range(8):
             for dim in range(dims):
-                value = np.rint((origin[dim] - books[book, center, dim]) * scale)
-                halves[book, tile, dim >> 1, column + (dim & 1)] = np.int16(value)
-    return origin, halves.view(np.int32), half_norms * (scale * scale / LENGTH), radius
+                columns[at + dim * WIDTH + i] = points[min(first + i, last), dim]
+        return
+    for dim in range(0, dims, 4):
+        a, b, c, d = simd.load_columns(points, first * dims + dim, dims)
+        simd.store(columns, at + dim * WIDTH, a)
+        simd.store(columns, at + (dim + 1) * WIDTH, b)
+        simd.store(columns, at + (dim + 2) * WIDTH, c)
+        simd.store(columns, at + (dim + 3) * WIDTH, d)
 
 
 @kernel
@@ -58,42 +105,44 @@ def pack_points(
     origin: np.ndarray,
     radius: float,
     norms: np.ndarray,
-    rounded: np.ndarray,
+    columns: np.ndarray,
     block: np.ndarray,
 ) -> tuple[float, float]:
     """Fills `block`, [strip][pair][point], and `norms`, which are not finite for points that cannot be rounded.
+    `columns` is room for the points as floats, [strip][dimension][point], with the dimensions padded to fours.
 
-    Returns the factor that turns the centres' half norms into scores, and the most that a score can be off.
+    Returns the factor that turns the centres' half norms into scores, and the farthest that rounding moved a point.
     """
-    dims = points.shape[1]
-    whole = dims - dims % LANES
+    dims, pair_count = points.shape[1], block.shape[1]
+    strips, strip_size = (rows + WIDTH - 1) // WIDTH, len(columns) // len(block)
     unit = np.float32(1 / max(radius, 1e-33) if radius else 1)  # keeps the squares in range at any scale
-    longest = np.float32(0.5)
-    for i in range(rows):
-        sums = simd.splat(np.float32(0), LANES)
-        for dim in range(0, whole, LANES):
-            step = simd.load(points, (first + i) * dims + dim, LANES) - simd.load(origin, dim, LANES)
-            step *= simd.splat(unit, LANES)
-            sums = simd.fma(step, step, sums)
-        norm = simd.total(sums)
-        for dim in range(whole, dims):
-            norm += ((points[first + i, dim] - origin[dim]) * unit) ** 2
-        norms[i] = np.sqrt(norm)
-        if norm < np.inf:
-            longest = max(longest, norms[i])
+    zeros, longest = simd.splat(np.float32(0), WIDTH), simd.splat(np.float32(0.25), WIDTH)
+    for strip in range(strips):
+        for i in range(0, WIDTH, 8):
+            transpose(points, first + strip * WIDTH + i, columns, strip * strip_size + i)
+        sums = zeros
+        for dim in range(dims):
+            at = strip * strip_size + dim * WIDTH
+            steps = (simd.load(columns, at, WIDTH) - simd.splat_at(origin, dim, WIDTH)) * simd.splat(unit, WIDTH)
+            simd.store(columns, at, steps)
+            sums = simd.fma(steps, steps, sums)
+        simd.store(norms, strip * WIDTH, sums)
+        longest = simd.maximum(sums + (sums - sums), longest)  # an infinity turns into NaN, which is passed over
 
-    scale = np.float32(LENGTH / longest * unit)
-    for i in range(rows):
-        for dim in range(0, whole, LANES):
-            step = simd.load(points, (first + i) * dims + dim, LANES) - simd.load(origin, dim, LANES)
-            integers = simd.convert(simd.rint(step * simd.splat(scale, LANES)), np.int32)
-            simd.store(rounded, i * rounded.shape[1] + dim, simd.convert(integers, np.int16))
-        for dim in range(whole, dims):
-            rounded[i, dim] = np.int16(np.rint((points[first + i, dim] - origin[dim]) * scale))
-    pairs = rounded.view(np.int32)
-    for i in range(rows):
-        for pair in range(block.shape[1]):
-            block[i // WIDTH, pair, i % WIDTH] = pairs[i, pair]
-
-    # Each vector is off by at most half a unit a dimension; the rest covers float32 arithmetic on the way.
-    return np.float64(scale) * radius, 1.02 * LENGTH * np.sqrt(dims) + dims + 1024
+    scale = np.float32(LENGTH / np.sqrt(simd.largest(longest)))
+    scales, low_half, shift = (
+        simd.splat(scale, WIDTH),
+        simd.splat(np.int32(0xFFFF), WIDTH),
+        simd.splat(np.int32(1 << 16), WIDTH),
+    )
+    most_moved = zeros
+    for strip in range(strips):
+        moved = zeros
+        for pair in range(pair_count):
+            # An odd width's last value is repeated, and meets a zero in the centres.
+            even = simd.load(columns, strip * strip_size + 2 * pair * WIDTH, WIDTH) * scales
+            odd = simd.load(columns, strip * strip_size + min(2 * pair + 1, dims - 1) * WIDTH, WIDTH) * scales
+            moved = _with_rounding(_with_rounding(moved, even), odd)
+            simd.store(block, (strip * pair_count + pair) * WIDTH, _rounded(even) & low_half | _rounded(odd) * shift)
+        most_moved = simd.maximum(moved, most_moved)
+    return np.float64(scale) * unit * radius, np.sqrt(simd.largest(most_moved))

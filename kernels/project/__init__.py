@@ -12,8 +12,7 @@ def project(x: Array, components: Array) -> Array:
         if x.shape[1] != components.shape[1]:
             raise ValueError(f"x has {x.shape[1]} columns but components has {components.shape[1]}")
         result = caller.xp.empty((len(x), len(components)), np.float32)
-        backend(x, __name__).project(x, components, result)
-        if not caller.xp.isfinite(result).all():
+        if not backend(x, __name__).project(x, components, result) and not caller.xp.isfinite(result).all():
             require_finite(x, "x")
             require_finite(components, "components")
             raise ValueError("x @ components.T is too large for float32: scale the data down")

@@ -1,7 +1,8 @@
 """Dot products of rows. Dimensions lie in the vector lanes, so neither matrix is transposed or copied.
 
 A thread owns some components. It takes the dimensions a stretch at a time, which keeps its operands in cache, and
-multiplies four rows by three components at once.
+multiplies three rows by four components at once. A product is the sum over its last few dimensions, plus each
+stretch's in turn: stored vectors depend on that order.
 """
 
 import numpy as np
@@ -12,58 +13,146 @@ from ..runtime.threads import parallel_for
 
 LANES = simd.LANES
 STRETCH = 1024
-ROW_BLOCK = 64
-PRODUCTS_PER_GRAIN = 2**20
+BLOCK_VALUES = 2**16
+PRODUCTS_PER_GRAIN = 2**22
+FEWEST_ROWS_A_GRAIN = 8
+"""With fewer, reading the components takes the time."""
 
 
-def project(x: np.ndarray, components: np.ndarray, result: np.ndarray) -> None:
-    if len(x) > len(components):
-        x, components, result = components, x, result.T  # products commute, and the longer side shares out better
-    grain = 3 * max(1, PRODUCTS_PER_GRAIN // (3 * x.size + 1))
-    parallel_for(len(components), lambda start, stop: _project(x, components, start, stop, result), grain)
+def project(x: np.ndarray, components: np.ndarray, result: np.ndarray) -> bool:
+    """Fills `result`. Returns whether it is known to be finite."""
+    (count, dims), finite = x.shape, []
+    if count > len(components):  # the longer side shares out better
+        grain = 3 * (1 + PRODUCTS_PER_GRAIN // (3 * components.size + 64))
+        parallel_for(
+            count, lambda i, j: finite.append(_project(x[i:j], components, 0, len(components), result[i:j])), grain
+        )
+    else:
+        grain = 4 * (1 + PRODUCTS_PER_GRAIN // (4 * max(count, FEWEST_ROWS_A_GRAIN) * dims + 64))
+        parallel_for(len(components), lambda i, j: finite.append(_project(x, components, i, j, result)), grain)
+    return all(finite)
 
 
 @inline
-def _add(result: np.ndarray, row: int, first: int, stop: int, a: simd.Vector, b: simd.Vector, c: simd.Vector) -> None:
-    if row < len(result):
-        result[row, first] += simd.total(a)
-        if first + 1 < stop:
-            result[row, first + 1] += simd.total(b)
-        if first + 2 < stop:
-            result[row, first + 2] += simd.total(c)
+def _add(result: np.ndarray, at: int, columns: int, sums: simd.Vector, spare: np.ndarray) -> None:
+    if columns >= 4:
+        simd.store(result, at, simd.load(result, at, 4) + sums)
+        return
+    simd.store(spare, 0, sums)
+    for i in range(columns):
+        simd.put(result, at + i, simd.at(result, at + i) + simd.at(spare, i))
+
+
+@inline
+def _starts(first: int, stop: int, dims: int) -> tuple[int, int, int, int]:
+    """A short last tile repeats its last component."""
+    return (
+        first * dims,
+        min(first + 1, stop - 1) * dims,
+        min(first + 2, stop - 1) * dims,
+        min(first + 3, stop - 1) * dims,
+    )
+
+
+@inline
+def _one_row(x: np.ndarray, at: int, components: np.ndarray, starts: tuple[int, ...], dims: range) -> simd.Vector:
+    t, u, v, w = starts
+    ts = us = vs = ws = simd.splat(np.float32(0), LANES)
+    for dim in dims:
+        xs = simd.load(x, at + dim, LANES)
+        ts, us = (
+            simd.fma(xs, simd.load(components, t + dim, LANES), ts),
+            simd.fma(xs, simd.load(components, u + dim, LANES), us),
+        )
+        vs, ws = (
+            simd.fma(xs, simd.load(components, v + dim, LANES), vs),
+            simd.fma(xs, simd.load(components, w + dim, LANES), ws),
+        )
+    return simd.totals(ts, us, vs, ws)
+
+
+@inline
+def _three_rows(
+    x: np.ndarray, at: int, components: np.ndarray, starts: tuple[int, ...], dims: range
+) -> tuple[simd.Vector, ...]:
+    (t, u, v, w), width = starts, x.shape[1]
+    at_t = au = av = aw = bt = bu = bv = bw = ct = cu = cv = cw = simd.splat(np.float32(0), LANES)
+    for dim in dims:
+        a, b, c = (
+            simd.load(x, at + dim, LANES),
+            simd.load(x, at + width + dim, LANES),
+            simd.load(x, at + 2 * width + dim, LANES),
+        )
+        values = simd.load(components, t + dim, LANES)
+        at_t, bt, ct = simd.fma(a, values, at_t), simd.fma(b, values, bt), simd.fma(c, values, ct)
+        values = simd.load(components, u + dim, LANES)
+        au, bu, cu = simd.fma(a, values, au), simd.fma(b, values, bu), simd.fma(c, values, cu)
+        values = simd.load(components, v + dim, LANES)
+        av, bv, cv = simd.fma(a, values, av), simd.fma(b, values, bv), simd.fma(c, values, cv)
+        values = simd.load(components, w + dim, LANES)
+        aw, bw, cw = simd.fma(a, values, aw), simd.fma(b, values, bw), simd.fma(c, values, cw)
+    return simd.totals(at_t, au, av, aw), simd.totals(bt, bu, bv, bw), simd.totals(ct, cu, cv, cw)
+
+
+@inline
+def _last_dimensions(
+    x: np.ndarray, rows: range, tails: np.ndarray, start: int, stop: int, result: np.ndarray, spare: np.ndarray
+) -> None:
+    """Sets the result to the products of the dimensions that fill no vector. `tails` holds the components', transposed."""
+    dims, pitch = x.shape[1], tails.shape[1]
+    for row in rows:
+        at = row * result.shape[1] + start
+        for first in range(0, stop - start, 8):
+            sums = simd.splat(np.float32(0), 8)
+            for i in range(len(tails)):
+                sums = simd.fma(
+                    simd.splat_at(x, (row + 1) * dims - len(tails) + i, 8), simd.load(tails, i * pitch + first, 8), sums
+                )
+            # Spilling into the next row is harmless where that is ours, and yet to be written.
+            if first + 8 <= stop - start or (stop - start == result.shape[1] and at + first + 8 <= result.size):
+                simd.store(result, at + first, sums)
+                continue
+            simd.store(spare, 0, sums)
+            for i in range(stop - start - first):
+                simd.put(result, at + first + i, simd.at(spare, i))
 
 
 @kernel
-def _project(x: np.ndarray, components: np.ndarray, start: int, stop: int, result: np.ndarray) -> None:
-    count, dims = x.shape
-    whole = dims - dims % LANES
-    for row in range(count):
+def _project(x: np.ndarray, components: np.ndarray, start: int, stop: int, result: np.ndarray) -> bool:
+    (count, dims), pitch = x.shape, result.shape[1]
+    whole, spare = dims - dims % LANES, np.empty(8, np.float32)
+    tails = np.zeros((dims - whole, stop - start + 8), np.float32)
+    for dim in range(whole, dims):
         for component in range(start, stop):
-            tail = np.float32(0)
-            for dim in range(whole, dims):
-                tail += x[row, dim] * components[component, dim]
-            result[row, component] = tail
+            tails[dim - whole, component - start] = components[component, dim]
 
-    for block in range(0, count, ROW_BLOCK):
-        for first_dim in range(0, whole, STRETCH):
-            for first in range(start, stop, 3):
-                u, v, w = first * dims, min(first + 1, stop - 1) * dims, min(first + 2, stop - 1) * dims
-                for row in range(block, min(block + ROW_BLOCK, count), 4):
-                    a, b = row * dims, min(row + 1, count - 1) * dims
-                    c, d = min(row + 2, count - 1) * dims, min(row + 3, count - 1) * dims
-                    au = av = aw = bu = bv = bw = cu = cv = cw = du = dv = dw = simd.splat(np.float32(0), LANES)
-                    for dim in range(first_dim, min(first_dim + STRETCH, whole), LANES):
-                        us, vs = simd.load(components, u + dim, LANES), simd.load(components, v + dim, LANES)
-                        ws = simd.load(components, w + dim, LANES)
-                        xs = simd.load(x, a + dim, LANES)
-                        au, av, aw = simd.fma(xs, us, au), simd.fma(xs, vs, av), simd.fma(xs, ws, aw)
-                        xs = simd.load(x, b + dim, LANES)
-                        bu, bv, bw = simd.fma(xs, us, bu), simd.fma(xs, vs, bv), simd.fma(xs, ws, bw)
-                        xs = simd.load(x, c + dim, LANES)
-                        cu, cv, cw = simd.fma(xs, us, cu), simd.fma(xs, vs, cv), simd.fma(xs, ws, cw)
-                        xs = simd.load(x, d + dim, LANES)
-                        du, dv, dw = simd.fma(xs, us, du), simd.fma(xs, vs, dv), simd.fma(xs, ws, dw)
-                    _add(result, row, first, stop, au, av, aw)
-                    _add(result, row + 1, first, stop, bu, bv, bw)
-                    _add(result, row + 2, first, stop, cu, cv, cw)
-                    _add(result, row + 3, first, stop, du, dv, dw)
+    block_rows, overflowed = 3 * (BLOCK_VALUES // (3 * max(min(dims, STRETCH), 256))), False
+    for block in range(0, count, block_rows):
+        end = min(block + block_rows, count)
+        _last_dimensions(x, range(block, end), tails, start, stop, result, spare)
+        # Short rows stay in cache whole, and the components then stream past them in order.
+        span = STRETCH * max(1, BLOCK_VALUES // (STRETCH * (end - block)))
+        for first_span in range(0, whole, span):
+            for first in range(start, stop, 4):
+                starts, columns = _starts(first, stop, dims), stop - first
+                for first_dim in range(first_span, min(first_span + span, whole), STRETCH):
+                    stretch, row = range(first_dim, min(first_dim + STRETCH, whole), LANES), block
+                    while row + 3 <= end:
+                        a, b, c = _three_rows(x, row * dims, components, starts, stretch)
+                        _add(result, row * pitch + first, columns, a, spare)
+                        _add(result, (row + 1) * pitch + first, columns, b, spare)
+                        _add(result, (row + 2) * pitch + first, columns, c, spare)
+                        row += 3
+                    for rest in range(row, end):
+                        _add(
+                            result,
+                            rest * pitch + first,
+                            columns,
+                            _one_row(x, rest * dims, components, starts, stretch),
+                            spare,
+                        )
+        runs, length = (1, (end - block) * pitch) if stop - start == pitch else (end - block, stop - start)
+        for run in range(runs):
+            for i in range(length):
+                overflowed |= not abs(simd.at(result, (block + run) * pitch + start + i)) < np.inf
+    return not overflowed

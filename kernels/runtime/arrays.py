@@ -84,33 +84,40 @@ class Caller:
 
     def __init__(self, main: Array) -> None:
         self._main = main
-        self._tensor = is_tensor(main)
-        self._on_gpu = main.is_cuda if self._tensor else is_cupy(main)
-        self._contexts = ExitStack()
+        is_plain = type(main) is np.ndarray  # for a small call, any further check would be much of its time
+        self._tensor = not is_plain and is_tensor(main)
+        self._on_gpu = not is_plain and (main.is_cuda if self._tensor else is_cupy(main))
         self.xp: Any = _imported("cupy") if self._on_gpu else np
 
     def __enter__(self) -> Self:
-        if self._on_gpu and self._tensor:
+        if not self._on_gpu:
+            return self
+        self._contexts = ExitStack()
+        if self._tensor:
             cuda, device = self.xp.cuda, self._main.device
             self._contexts.enter_context(cuda.Device(device.index))
             handle = sys.modules["torch"].cuda.current_stream(device).cuda_stream
             stream = cuda.Stream.from_external(_ForeignStream(handle)) if handle else cuda.Stream.null
             self._contexts.enter_context(stream)
-        elif self._on_gpu:
+        else:
             self._contexts.enter_context(self._main.device)
         return self
 
     def __exit__(self, *error: object) -> None:
-        self._contexts.close()
+        if self._on_gpu:
+            self._contexts.close()
 
     def take(self, array: Array, name: str, ndim: int | None = None, dtype: DTypeLike | None = np.float32) -> Array:
         """The argument in C order and `dtype` on the main array's device, copied only if it must be."""
-        array = unwrap(array, name) if self._on_gpu else to_host(array, name)
+        if type(array) is not np.ndarray:
+            array = unwrap(array, name) if self._on_gpu else to_host(array, name)
         if array.dtype.kind not in "biuf":
             raise ValueError(f"{name} must hold real numbers, not {array.dtype}")
         if ndim is not None and array.ndim != ndim:
             raise ValueError(f"{name} must have {ndim} dimensions, but its shape is {array.shape}")
         if not self._on_gpu:
+            if array.dtype.type is dtype:
+                return np.asarray(array, dtype, "C")
             with np.errstate(over="ignore"):  # what overflows is refused later, as an infinity
                 return np.asarray(array, dtype=dtype, order="C")
         array = self.xp.asarray(array, dtype=dtype, order="C")

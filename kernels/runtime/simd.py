@@ -43,8 +43,12 @@ def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any
     return builder.bitcast(builder.gep(data, [index]), context.get_value_type(vector).as_pointer())
 
 
+def _mix(builder: Any, a: Any, b: Any, lanes: list[int]) -> Any:
+    return builder.shuffle_vector(a, b, ir.Constant(ir.VectorType(_I32, len(lanes)), lanes))
+
+
 def _shuffle(builder: Any, value: Any, lanes: list[int]) -> Any:
-    return builder.shuffle_vector(value, value, ir.Constant(ir.VectorType(_I32, len(lanes)), lanes))
+    return _mix(builder, value, value, lanes)
 
 
 def _broadcast(builder: Any, value: Any, lanes: int) -> Any:
@@ -81,6 +85,26 @@ def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
         builder.store(values[2], _address(context, builder, array, values[0], values[1], vector), align=1)
 
     return (types.void(array, types.intp, vector), emit) if array.dtype == vector.dtype else None
+
+
+@_typed
+def at(typing: Any, array: Any, index: Any) -> Any:
+    """The element at flat position `index`, without Numba's test for a negative one."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(builder.gep(context.make_array(array)(context, builder, values[0]).data, [values[1]]))
+
+    return array.dtype(array, types.intp), emit
+
+
+@_typed
+def put(typing: Any, array: Any, index: Any, value: Any) -> Any:
+    """Writes one element at flat position `index`, likewise."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        builder.store(values[2], builder.gep(context.make_array(array)(context, builder, values[0]).data, [values[1]]))
+
+    return types.void(array, types.intp, array.dtype), emit
 
 
 @_typed
@@ -127,6 +151,16 @@ def fma(typing: Any, a: Any, b: Any, c: Any) -> Any:
 @_typed
 def copysign(typing: Any, size: Any, sign: Any) -> Any:
     return size(size, size), lambda context, builder, _, values: _call(builder, "copysign", size, values)
+
+
+@_typed
+def where_less(typing: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    """Lane by lane, `then` where the floats have a < b."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("<", *values[:2]), *values[2:])
+
+    return then(a, a, then, then), emit
 
 
 def _unary(name: str) -> Any:
@@ -194,6 +228,43 @@ def unequal_lanes(typing: Any, a: Any, b: Any) -> Any:
 @_typed
 def count_bits(typing: Any, word: Any) -> Any:
     return word(word), lambda context, builder, _, values: builder.ctpop(values[0])
+
+
+@_typed
+def load_columns(typing: Any, array: Any, index: Any, stride: Any) -> Any:
+    """Four vectors of 8 lanes: the columns of the 8 x 4 elements whose rows start at `index`, `stride` apart."""
+    short, column = Vector(array.dtype, 4), Vector(array.dtype, 8)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        starts = [builder.add(values[1], builder.mul(values[2], values[2].type(row))) for row in range(8)]
+        rows = [builder.load(_address(context, builder, array, values[0], start, short), align=1) for start in starts]
+        vectors = [_mix(builder, rows[row], rows[row + 4], list(range(8))) for row in range(4)]
+        for _ in range(2):  # Interleaving twice transposes each half.
+            lanes = [[lane + first for lane in (0, 8, 1, 9, 4, 12, 5, 13)] for first in (0, 2)]
+            vectors = [_mix(builder, vectors[row], vectors[row + 2], some) for row in range(2) for some in lanes]
+        return context.make_tuple(builder, signature.return_type, vectors)
+
+    return types.UniTuple(column, 4)(array, types.intp, types.intp), emit
+
+
+@_typed
+def totals(typing: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
+    """The `total` of each of four vectors, with the same bits, as one vector of four lanes."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        def halved(first: Any, second: Any, size: int) -> Any:
+            """Each run of `size` lanes becomes the sum of its halves."""
+            lanes = range(first.type.count * (1 if second is None else 2))
+            low, high = ([lane for lane in lanes if (lane % size < size // 2) == is_low] for is_low in (True, False))
+            other = first if second is None else second
+            return builder.fadd(_mix(builder, first, other, low), _mix(builder, first, other, high))
+
+        sums, size = halved(halved(*values[:2], a.lanes), halved(*values[2:], a.lanes), a.lanes // 2), a.lanes // 4
+        while size > 1:
+            sums, size = halved(sums, None, size), size // 2
+        return sums
+
+    return Vector(a.dtype, 4)(a, a, a, a), emit
 
 
 def _define_operator(functions: tuple[Any, Any], on_floats: str, on_integers: str) -> None:

@@ -26,8 +26,13 @@ def vlad(descriptors: Array, offsets: Array, codebooks: Array) -> Array:
         offsets = checked_offsets(offsets, len(descriptors))
         used = descriptors[: offsets[-1]]
         bounds = caller.xp.asarray(offsets)  # uploaded first: later, the copy would wait for the search
-        labels, not_finite = assign(used, codebooks)
-        sums = _sum_pages(used, offsets, bounds, codebooks, labels)
+        xp = caller.xp
+        if codebooks.shape[1] == 1:  # sum pooling, which has nothing to search for
+            sums = _sum_pages(used, offsets, bounds, codebooks, xp.zeros((len(codebooks), len(used)), np.int32))
+            not_finite = not (xp.isfinite(sums).all() and xp.isfinite(codebooks).all())
+        else:
+            labels, not_finite = assign(used, codebooks)
+            sums = _sum_pages(used, offsets, bounds, codebooks, labels)
         if not_finite:
             refuse(descriptors=used, codebooks=codebooks)
         return caller.give(sums)
@@ -39,7 +44,7 @@ def checked_offsets(offsets: Array, rows: int) -> np.ndarray:
     if offsets.ndim != 1 or not offsets.size or offsets.dtype.kind not in "iu":
         raise ValueError(f"offsets must be pages + 1 integers in a row, not {offsets.dtype} of shape {offsets.shape}")
     offsets = offsets.astype(np.int64)
-    if (falls := np.flatnonzero(offsets[1:] < offsets[:-1])).size:
+    if (falls := (offsets[1:] < offsets[:-1]).nonzero()[0]).size:
         at = falls[0]
         raise ValueError(f"offsets must not fall, but go from {offsets[at]} to {offsets[at + 1]} at position {at + 1}")
     if offsets[0] < 0 or offsets[-1] > rows:
@@ -52,7 +57,7 @@ def _sum_pages(descriptors: Array, offsets: np.ndarray, bounds: Array, codebooks
     xp = namespace(descriptors)
     sum_residuals = backend(descriptors, __name__).sum_residuals
     sums = sum_residuals(descriptors, bounds, codebooks, labels, PIECE_ROWS)
-    for page in np.flatnonzero(np.diff(offsets) > PIECE_ROWS):
+    for page in (offsets[1:] - offsets[:-1] > PIECE_ROWS).nonzero()[0]:
         start, rows = offsets[page], offsets[page + 1] - offsets[page]
         pieces = min(MOST_PIECES, -(-rows // (PIECE_ROWS // 2)))
         cuts = xp.asarray(start + np.arange(pieces + 1) * rows // pieces)

@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from writerid_fast import kernels
+from writerid_fast.kernels.nearest.search import assign
 from writerid_fast.kernels.runtime import cuda, threads
 
 
@@ -42,26 +43,41 @@ def test_many_or_wide_centers(backend, rng, clusters, dims):
 
 
 @pytest.mark.parametrize(("offset", "scale"), [(1000, 1), (0, 1e30), (0, 1e-30), (1e-20, 1e-24)])
-@pytest.mark.parametrize("clusters", [1, 60, 600])
+@pytest.mark.parametrize("clusters", [1, 60, 300, 600])
 def test_any_offset_and_scale(backend, rng, offset, scale, clusters):
     x, centers = (offset + scale * rng.normal(size=(rows, 20)) for rows in (100, clusters))
     check(backend, x, centers, min(2, clusters))
 
 
-@pytest.mark.parametrize("clusters", [60, 600])
+@pytest.mark.parametrize("clusters", [60, 300, 600])
 def test_tight_groups_far_apart(backend, rng, clusters):
     """Low precision cannot tell the centres of one group apart."""
-    x, centers = (rng.normal(size=(rows, 8)) + 3000 * rng.integers(2, size=(rows, 1)) for rows in (40, clusters))
+    x, centers = (rng.normal(size=(rows, 20)) + 3000 * rng.integers(2, size=(rows, 1)) for rows in (40, clusters))
     check(backend, x, centers)
 
 
 @pytest.mark.parametrize("far", [1e3, 1e8, 1e30])
-def test_outliers(backend, rng, far):
-    x, centers = rng.normal(size=(40, 16)), rng.normal(size=(90, 16))
+@pytest.mark.parametrize("clusters", [60, 300])
+def test_outliers(backend, rng, far, clusters):
+    x, centers = rng.normal(size=(40, 20)), rng.normal(size=(clusters, 20))
     x[3] *= far
     check(backend, x, centers)
-    centers[0] *= far
+    centers[3] = x[3]
     check(backend, x, centers)
+    centers[0] *= far  # this one helps to set the scale
+    check(backend, x, centers)
+
+
+@pytest.mark.parametrize("clusters", [100, 250, 300])
+def test_points_almost_midway_between_centers(backend, rng, clusters):
+    """Low precision picks the wrong one half the time, also where no distance is asked for."""
+    books = rng.normal(size=(2, clusters, 20)).astype(np.float32)
+    ends = books[0, rng.integers(clusters, size=(2, 900))]
+    x = (ends[0] + (ends[1] - ends[0]) * rng.normal(0.5, 1e-4, (900, 1))).astype(np.float32)
+    check(backend, x, books[0])
+    for centers, labels in zip(books, backend.get(assign(backend.put(x), backend.put(books))[0]), strict=True):
+        truth = all_distances(x, centers)
+        np.testing.assert_allclose(truth[np.arange(len(x)), labels], truth.min(axis=1), rtol=1e-6)
 
 
 @pytest.mark.parametrize("copies", [2, 9, 130])
@@ -73,7 +89,7 @@ def test_equal_centers_go_to_the_lowest_index(backend, rng, copies):
 
 def test_cards_without_tensor_cores(backend, rng, monkeypatch):
     monkeypatch.setattr(cuda, "has_tensor_cores", lambda: False)
-    check(backend, rng.normal(size=(30, 9)), rng.normal(size=(300, 9)))
+    check(backend, rng.normal(size=(30, 20)), rng.normal(size=(300, 20)))
 
 
 def test_large_problem(backend, rng):
@@ -93,8 +109,9 @@ def test_bits_depend_on_neither_batch_nor_threads(backend, rng):
 
 @pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
 @pytest.mark.parametrize("name", ["x", "centers"])
-def test_refuses_what_is_not_finite(backend, rng, name, value):
-    arrays = {"x": rng.normal(size=(20, 9)), "centers": rng.normal(size=(40, 9))}
+@pytest.mark.parametrize("clusters", [40, 300])
+def test_refuses_what_is_not_finite(backend, rng, name, value, clusters):
+    arrays = {"x": rng.normal(size=(20, 20)), "centers": rng.normal(size=(clusters, 20))}
     arrays[name][14, 2] = value
     with pytest.raises(ValueError, match=rf"^{name} must be finite.*\(14, 2\)"):
         kernels.nearest(*map(backend.put, arrays.values()))
@@ -127,3 +144,19 @@ def test_ratio_filter(backend, rng, max_ratio):
 def test_ratio_of_a_point_on_centers(backend, max_ratio, expected):
     centers = backend.put(np.array([[1, 1], [1, 1], [5, 5]]))
     assert backend.get(kernels.ratio_filter(centers[1:], centers, max_ratio)).tolist() == expected
+
+
+@pytest.mark.parametrize(("clusters", "dims"), [(2, 5), (21, 32), (150, 3), (70, 17), (500, 9), (9, 300)])
+@pytest.mark.parametrize("scale", [1, 1e-22, 1e25])
+def test_each_of_the_cpus_searches(rng, clusters, dims, scale):
+    """Few centres, few points and the rest take different routes, and a point's bits must not show which."""
+    x, centers = (scale * rng.normal(size=(rows, dims)).astype(np.float32) for rows in (45, clusters))
+    together, truth = kernels.nearest(x, centers), all_distances(x, centers)
+    np.testing.assert_array_equal(together.indices, truth.argsort(axis=1, kind="stable")[:, :2])
+    for rows in (slice(0, 1), slice(40, 45), slice(3, 20)):
+        np.testing.assert_array_equal(kernels.nearest(x[rows], centers).distances, together.distances[rows])
+        for name, value in [("x", np.nan), ("x", np.inf), ("centers", np.nan), ("centers", -np.inf)]:
+            arrays = {"x": x[rows].copy(), "centers": centers.copy()}
+            arrays[name][-1, -1] = value
+            with pytest.raises(ValueError, match=f"^{name} must be finite"):
+                kernels.nearest(**arrays, k=1)

@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from writerid_fast import kernels
+from writerid_fast.kernels.runtime import threads
 
 
 @given(rows=st.integers(0, 70), columns=st.integers(0, 11), dims=st.sampled_from([1, 7, 32, 100, 2500]))
@@ -26,3 +27,17 @@ def test_refuses_nan_and_unequal_widths(backend):
         kernels.project(backend.put(np.ones((2, 3))), np.full((2, 3), np.nan))
     with pytest.raises(ValueError, match="3 columns but components has 4"):
         kernels.project(backend.put(np.ones((2, 3))), np.ones((2, 4)))
+
+
+@pytest.mark.parametrize("shape", [(3000, 5, 1030), (2, 1503, 1030), (4001, 17, 67)])
+def test_threads_share_rows_or_components_without_changing_a_bit(rng, shape):
+    rows, columns, dims = shape
+    x, components = rng.normal(size=(rows, dims)), rng.normal(size=(columns, dims))
+    with threads.limit(1):
+        alone = kernels.project(x, components)
+    with threads.limit(3):
+        np.testing.assert_array_equal(kernels.project(x, components), alone)
+        np.testing.assert_allclose(alone, x @ components.T, atol=1e-4)
+        x[-1, 0] = 3e38
+        with pytest.raises(ValueError, match="too large for float32"):
+            kernels.project(x, components)
