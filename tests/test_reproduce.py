@@ -19,7 +19,7 @@ from writerid_fast.paper import cuts, experiment, pooling, rows
 from writerid_fast.training import stages
 
 TINY = ["depth=8", "n_samples=400", "n_classes=6", "n_clusters=3", "schedule.batch_size=32", "schedule.max_patches=96"]
-TINY += ["schedule.learning_rate=0.05", "schedule.validation_patches=16"]
+TINY += ["schedule.learning_rate=0.05", "schedule.validation_patches=16", "min_class_size=10"]
 WRITERS, PAGES_EACH = 4, 2
 
 
@@ -76,12 +76,9 @@ def test_one_command_writes_every_table_and_the_plot(drawn, tmp_path, device):
     assert list(results) == [row.name for row in rows.all_rows([2, 4])]
     assert all(row["scores"]["queries"] == WRITERS * PAGES_EACH and not row["left_out"] for row in results.values())
     assert all(row["device"].startswith(device) for row in results.values())
-    assert [results[name]["classes"] for name in ("classes-2", "m-vlad", "writers-lenet", "sift-fisher")] == [
-        2,
-        6,
-        4,
-        None,
-    ]
+    classes = {"classes-2": 2, "m-vlad": 6, "writers-lenet": WRITERS, "sift-fisher": None}
+    assert {name: results[name]["classes"] for name in classes} == classes
+    assert [sum(answers.values()) for answers in results["scripts"]["confusion"].values()] == [WRITERS, WRITERS]
     assert [results[name]["dimensions"] for name in ("sum", "vlad", "fisher", "m-vlad")] == [64, 192, 384, 7]
     assert results["zernike-vlad"]["scores"]["map"] > 50  # Chance is 37.
     assert result.stdout == (tmp_path / "tables.md").read_text()

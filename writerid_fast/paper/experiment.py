@@ -1,6 +1,7 @@
 """Takes the trials that share their local descriptors through the stages of `train`, and scores each."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 from statistics import fmean
 from typing import Any
@@ -94,7 +95,8 @@ class Experiment:
 
         def pool(recipe: Recipe) -> Pool:
             def fit() -> Arrays:
-                scaled = stages.scaled_to(self._sample(recipe), recipe)
+                # Two classes always fit, so the notice of too few is not given again.
+                scaled = stages.scaled_to(self._sample(recipe), replace(recipe, n_classes=2))
                 return {"codebooks": stages.fit_codebooks(descriptors(), scaled, self._seed, self._device)}
 
             kind = ENCODERS[recipe.encoder].estimator  # The variants of VLAD share their codebooks.

@@ -108,10 +108,10 @@ def _lacks(row: Row, splits: dict[str, Split]) -> str | None:
 
 def _run(trials: list[Trial], report: Report, device: Device, room: int, progress: Progress) -> dict[str, str]:
     """Work that another process holds is put off to the end, and by then it is often done."""
-    groups: defaultdict[Path, list[Trial]] = defaultdict(list)
+    groups: defaultdict[tuple[Path, str], list[Trial]] = defaultdict(list)
     cuttings = list(dict.fromkeys(map(cutting, trials)))
     for trial in sorted(trials, key=lambda trial: cuttings.index(cutting(trial))):
-        groups[trial.descriptors].append(trial)
+        groups[trial.descriptors, trial.row.pages].append(trial)
     queue, failures = deque((group, False) for group in groups.values()), {}
     experiments: dict[tuple[object, ...], Experiment] = {}
     while queue:
