@@ -28,6 +28,7 @@ class Report:
     trials: Sequence[Trial]
     splits: Mapping[str, Split]
     lacking: Mapping[str, str | None]
+    settings: Sequence[str]
 
     def write(self) -> tuple[str, Results]:
         """Reading and writing under one lock, so that an older report never replaces a newer one."""
@@ -67,6 +68,8 @@ class Report:
             f"Scores in percent, under the protocol `{recipe.protocol}`, from one run with seed {seed}. Each network "
             f"trains for at most {budget} ({recipe.schedule.policy}, batches of {recipe.schedule.batch_size:,})."
         )
+        if self.settings:
+            yield f"Every recipe has {', '.join(f'`{setting}`' for setting in self.settings)}."
         for benchmark in dict.fromkeys(_PAPERS_SETS[kind] for kind in self.splits if self._is_papers(kind)):
             sizes = {len(split.test.pages) for split in self.splits.values() if split.test.benchmark is benchmark}
             caveat = f" They are for all {benchmark.test_pages:,} test pages, and so do not compare with ours."
@@ -122,7 +125,8 @@ def _cells(line: Line, metrics: Sequence[str], result: Result | None, compares: 
     ours = [f"{result.scores[name]:.1f}" if result else "-" for name in metrics]
     if not (compares and line.published):
         return ours
-    return [f"{cell} ({figure:.1f})" for cell, figure in zip(ours, line.published, strict=True)]
+    printed = (f"{figure:.2f}".removesuffix("0") for figure in line.published)
+    return [f"{cell} ({figure})" for cell, figure in zip(ours, printed, strict=True)]
 
 
 def _class_sweep(results: Results) -> list[tuple[int, dict[str, float]]]:

@@ -77,7 +77,7 @@ def reproduce(
         logger.warning("Not run: %s", "; ".join(lacking))
     folder.mkdir(parents=True, exist_ok=True)
     trials = [Trial(row, recipes[row], splits[row.pages], seed, folder) for row in recipes if not _lacks(row, splits)]
-    report = Report(Path(output), trials, splits, {row.name: _lacks(row, splits) for row in recipes})
+    report = Report(Path(output), trials, splits, {row.name: _lacks(row, splits) for row in recipes}, settings)
     with kernel_threads.limit(threads), place.current(), plain_reductions(place):
         failures = _run(
             [trial for trial in trials if not rows or trial.row in wanted], report, place, kept_bytes, progress
@@ -125,6 +125,8 @@ def _run(trials: list[Trial], report: Report, device: Device, room: int, progres
                 logger.info("Running %s", ", ".join(trial.row.name for trial in unfinished))
                 if cutting(first) not in experiments:  # Only one at a time keeps its patches.
                     experiments = {cutting(first): Experiment(first, device, room, progress)}
+                    if device.is_cuda:  # torch cannot use what CuPy's pool holds.
+                        device.xp.get_default_memory_pool().free_all_blocks()
                 experiments[cutting(first)].run(unfinished)
         except Timeout:
             logger.info("Another process is working on %s; this one will come back to that", names)
