@@ -5,7 +5,18 @@ from importlib import import_module
 
 from ..row import Row
 
-GROUPS = ("search", "products", "images", "clustering", "decompositions", "ranking", "model", "collection", "commands")
+GROUPS = (
+    "search",
+    "products",
+    "images",
+    "clustering",
+    "decompositions",
+    "encoders",
+    "ranking",
+    "model",
+    "collection",
+    "commands",
+)
 
 
 @cache

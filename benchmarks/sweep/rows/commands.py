@@ -21,6 +21,7 @@ from . import collection, model
 from .ranking import same_scores
 
 PROGRAM = [sys.executable, "-c", "from writerid_fast.cli import main; main()"]
+SHORT_TRAINING = ("depth=8", "n_samples=2000", "schedule.batch_size=256", "schedule.max_patches=512")
 Read = Callable[[bytes, Path], Any]
 """From what a command printed, and the path that it was given to write, to its result."""
 
@@ -44,7 +45,8 @@ def row(
     shape: str,
     inputs: Any,
     words: Any,
-    read: Read = lambda printed, out: printed,
+    read: SHORT_TRAINING = ("depth=8", "n_samples=2000", "schedule.batch_size=256", "schedule.max_patches=512")
+Read = lambda printed, out: printed,
     peer: tuple[str, Prepare, Check] | None = None,
     **environment: str,
 ) -> Row:
@@ -104,6 +106,27 @@ def removable() -> Iterator[list[Any]]:
     """The arguments of one run after another."""
     folder = collection.collect(collection.hands(300)).path
     return iter([[folder, name] for name in collection.names(300)])
+
+
+@cache
+def classifier_file() -> tuple[Path, Path, Path]:
+    """A classifier, and the vectors and the table that it was fitted on."""
+    vectors, folder = vector_file(60), pages.new_folder()
+    with np.load(vectors) as arrays:
+        lines = [f"{name},script {name.partition('-')[0]}\n" for name in arrays["pages"]]
+    (folder / "scripts.csv").write_text("".join(["page,class\n", *lines]))
+    run([*PROGRAM, "classify", "fit", vectors, "--labels", folder / "scripts.csv", "-o", folder / "classifier"])
+    return folder / "classifier", vectors, folder / "scripts.csv"
+
+
+def descriptor_file() -> Path:
+    descriptors, offsets = model.descriptors(40_000, 10, "cpu")
+    np.savez(path := pages.new_folder() / "own.npz", descriptors=descriptors, offsets=offsets, pages=collection.names(10))
+    return path
+
+
+def small_pages() -> Path:
+    return pages.files("tiny", 8)[0].parent
 
 
 def as_json(printed: bytes, out: Path) -> Any:
@@ -181,3 +204,13 @@ def rows(device: str) -> Iterator[Row]:
         characters,
         lambda path: [path, "-o", "OUT", "--components", 4, "--draws", 1],
     )
+    short = [word for setting in SHORT_TRAINING for word in ("--set", setting)] + ["--device", "DEVICE"]
+    yield row("train", "cold", "8 small pages, 2 steps", small_pages, lambda path: [path, "-o", "OUT", *short])
+    yield row("reproduce", "cold", "8 small pages, one row", small_pages, lambda path: [path, path, "-o", "OUT", "--rows", "m-vlad", *short])
+    yield row("aggregate", "cold", "40,000 x 64, 10 pages", descriptor_file, lambda path: [path, "--train", path, "-o", "OUT.npz", "--device", "DEVICE"])
+    for variant, words in {
+        "cold, fit": lambda given: ["fit", given[1], "--labels", given[2], "-o", "OUT"],
+        "cold, predict": lambda given: ["predict", *given[:2]],
+        "cold, score": lambda given: ["score", *given[:2], "--labels", given[2]],
+    }.items():
+        yield row("classify", variant, "60 x 1,182", classifier_file, words)

@@ -10,9 +10,9 @@ import numpy as np
 
 import writerid_fast as wf
 from writerid_fast import kernels
-from writerid_fast.kernels.runtime.arrays import namespace, to_host
+from writerid_fast.kernels.runtime.arrays import to_host
 
-from ...cases import crop, sampler
+from ...cases import crop, sampler, standardize
 from ...harness import Prepare, put
 from .. import pages
 from ..checks import Check, Verdict, close, same_entries
@@ -23,7 +23,7 @@ STEPS = 1 / sampler.ZOOMS
 
 
 def from_case(name: str, inputs: Any, device: str) -> Callable[[], Any]:
-    """The contender `module.function` of a case that would load OpenCV if imported here."""
+    """The contender `module.function` of a case that would load OpenCV or SciPy if imported here."""
     module, _, function = name.partition(".")
     return getattr(import_module(f"benchmarks.cases.{module}"), function)(inputs, device)
 
@@ -46,8 +46,14 @@ def with_keypoints(size: str, device: str) -> tuple[Any, Any]:
     return page, kernels.keypoints(page)[::4].copy()
 
 
-def patches(size: str, device: str) -> tuple[Any]:
-    return (crop.index_windows(*with_points(size, device, 32)),)
+def patches(size: str, device: str) -> Any:
+    return crop.index_windows(*with_points(size, device, 32))
+
+
+def with_radius(size: str, device: str) -> Any:
+    from ...cases.zernike import Inputs
+
+    return Inputs(patches(size, device), 8)
 
 
 def opencv_places(page: np.ndarray, device: str) -> Callable[[], Any]:
@@ -87,22 +93,6 @@ def same_spread(inputs: Any, ours: Any, theirs: Any) -> Verdict:
     first, second = (np.append(to_host(p).mean(axis=0), to_host(p).std(axis=0))[None] for p in (ours, theirs))
     agrees, words = close(inputs, first, second, tolerance=0.05)
     return Verdict(agrees, f"mean and spread {words}")
-
-
-def standardize_in_arrays(patches: Any) -> Any:
-    xp, x = namespace(patches), patches.astype(np.float32)
-    x -= x.mean(axis=(1, 2), keepdims=True)
-    x *= 32 / xp.sqrt((x * x).mean(axis=(1, 2), keepdims=True)).clip(1, None)
-    return xp.rint(x + 160).clip(0, 255).astype(np.uint8)
-
-
-def zernike_by_product(inputs: tuple[Any], device: str) -> Callable[[], Any]:
-    """The moments are linear in the ink, so patches of one inked pixel give the basis."""
-    (given,), disc = inputs, np.s_[:, 8:25, 8:25]
-    pixels = np.full((17 * 17, 32, 32), 255, np.uint8)
-    pixels[disc] -= 255 * np.eye(17 * 17, dtype=np.uint8).reshape(-1, 17, 17)
-    basis = kernels.zernike_moments(put(pixels, device)) / 255
-    return lambda: (255 - given[disc]).reshape(len(given), -1).astype(np.float32) @ basis
 
 
 def read(path: Path, device: str) -> Callable[[], Any]:
@@ -167,12 +157,13 @@ def rows(device: str) -> Iterator[Row]:
     )
     zoomed, shifted = partial(with_points, device=device, last=STEPS), partial(close, tolerance=0.2)
     yield from beside(kernels.zoom_patches, zoomed, sampler.zoom_in_arrays, shifted, f"resizing, then {arrays}")
+    ruled = partial(calling, kernels.erase_ruling)
+    yield from sized("kernels.erase_ruling", lambda size: (binary(size, device), 12.0), ruled, {}, close)
     cut = partial(patches, device=device)
-    yield from beside(kernels.standardize_patches, cut, standardize_in_arrays, same_entries)
-    moments = sized(
-        "kernels.zernike_moments", cut, partial(calling, kernels.zernike_moments), {arrays: zernike_by_product}, close
-    )
-    yield from (row for row in moments if row.variant != "cold")  # the peer's basis comes from our kernel
+    yield from sized("kernels.standardize_patches", cut, standardize.ours, {"torch": standardize.eager}, same_entries)
+    peers = {arrays: partial(from_case, "zernike.product"), "torch": partial(from_case, "zernike.in_torch")}
+    discs = partial(with_radius, device=device)
+    yield from sized("kernels.zernike_moments", discs, partial(from_case, "zernike.ours"), peers, close)
     if device == "cpu":
         readers: dict[str, Prepare] = {"OpenCV": read_in_opencv, "Pillow": read_in_pillow}
         yield from sized("read_pages", lambda size: pages.files(size, 1)[0], read, readers, close)

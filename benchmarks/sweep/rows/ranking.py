@@ -1,4 +1,4 @@
-"""Scores, re-ranking and labels, all of which run on the CPU."""
+"""Scores, re-ranking, classifying and labels, all of which run on the CPU."""
 
 import csv
 from collections.abc import Callable, Iterator
@@ -10,9 +10,9 @@ import numpy as np
 
 import writerid_fast as wf
 
-from ...cases import evaluate
+from ...cases import classify, evaluate
 from .. import pages
-from ..checks import Verdict, close, same_values
+from ..checks import Verdict, close, no_worse, same_values
 from ..row import Row, with_variants
 
 PAGES_A_WRITER = 5
@@ -43,6 +43,19 @@ def rerank_in_numpy(inputs: evaluate.Inputs, device: str, method: str) -> Callab
         return merged / np.linalg.norm(merged, axis=1, keepdims=True)
 
     return call
+
+
+def error_rate(inputs: classify.Inputs, classifier: Any) -> float:
+    """On new pages, with a point added so that none need be exactly 0."""
+    return 1.01 - classifier.score(*(array[-classify.TEST_PAGES :] for array in inputs))
+
+
+def listed(folder: Path, device: str) -> Callable[[], Any]:
+    return lambda: [page.name for page in wf.open_dataset(folder).pages]
+
+
+def listed_by_pathlib(folder: Path, device: str) -> Callable[[], Any]:
+    return lambda: sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*.jpg"))
 
 
 def label_table(count: int) -> tuple[Path, list[str]]:
@@ -90,6 +103,24 @@ def rows(device: str) -> Iterator[Row]:
     for method in ("reciprocal", "sgr"):
         peers = {"NumPy": partial(rerank_in_numpy, method=method)}
         yield from sized(f"rerank, {method}", SHAPES, partial(reranked, method=method), peers, close).values()
+    for variant, (count, width) in {"tiny": (20, 16), "usual": (60, 1_182), "tenfold": (600, 1_182)}.items():
+        inputs, check = (
+            partial(classify.make_inputs, count, width, 4, device),
+            partial(no_worse, loss=error_rate, slack=0.25),
+        )
+        searched = {"GridSearchCV over LinearSVC": classify.grid_search}
+        yield Row(
+            "ScriptClassifier.fit", variant, f"{count} x {width:,}, 4 classes", inputs, classify.ours, searched, check
+        )
+    yield Row(
+        "open_dataset",
+        "usual",
+        "20 files",
+        lambda: pages.files("tiny", 20)[0].parent,
+        listed,
+        {"pathlib": listed_by_pathlib},
+        same_values,
+    )
     for variant, count in {"tiny": 10, "usual": 2_000, "tenfold": 20_000}.items():
         table = partial(label_table, count)
         yield Row("read_labels", variant, f"{count:,} lines", table, read_labels, {"csv": read_in_csv}, same_values)
