@@ -45,8 +45,7 @@ def row(
     shape: str,
     inputs: Any,
     words: Any,
-    read: SHORT_TRAINING = ("depth=8", "n_samples=2000", "schedule.batch_size=256", "schedule.max_patches=512")
-Read = lambda printed, out: printed,
+    read: Read = lambda printed, out: printed,
     peer: tuple[str, Prepare, Check] | None = None,
     **environment: str,
 ) -> Row:
@@ -121,7 +120,9 @@ def classifier_file() -> tuple[Path, Path, Path]:
 
 def descriptor_file() -> Path:
     descriptors, offsets = model.descriptors(40_000, 10, "cpu")
-    np.savez(path := pages.new_folder() / "own.npz", descriptors=descriptors, offsets=offsets, pages=collection.names(10))
+    np.savez(
+        path := pages.new_folder() / "own.npz", descriptors=descriptors, offsets=offsets, pages=collection.names(10)
+    )
     return path
 
 
@@ -206,8 +207,20 @@ def rows(device: str) -> Iterator[Row]:
     )
     short = [word for setting in SHORT_TRAINING for word in ("--set", setting)] + ["--device", "DEVICE"]
     yield row("train", "cold", "8 small pages, 2 steps", small_pages, lambda path: [path, "-o", "OUT", *short])
-    yield row("reproduce", "cold", "8 small pages, one row", small_pages, lambda path: [path, path, "-o", "OUT", "--rows", "m-vlad", *short])
-    yield row("aggregate", "cold", "40,000 x 64, 10 pages", descriptor_file, lambda path: [path, "--train", path, "-o", "OUT.npz", "--device", "DEVICE"])
+    yield row(
+        "reproduce",
+        "cold",
+        "8 small pages, one row",
+        small_pages,
+        lambda path: [path, path, "-o", "OUT", "--rows", "m-vlad", *short],
+    )
+    yield row(
+        "aggregate",
+        "cold",
+        "40,000 x 64, 10 pages",
+        descriptor_file,
+        lambda path: [path, "--train", path, "-o", "OUT.npz", "--device", "DEVICE"],
+    )
     for variant, words in {
         "cold, fit": lambda given: ["fit", given[1], "--labels", given[2], "-o", "OUT"],
         "cold, predict": lambda given: ["predict", *given[:2]],
