@@ -15,7 +15,7 @@ from ..harness import Case, Contender, put
 
 CHECKED_QUERIES = 8
 LOOSE_TOLERANCE = 0.3
-"""With the dual solver, LinearSVC's fastest setting that keeps a cosine of 0.999: at 1 it does not."""
+"""With the dual solver, LinearSVC's fastest setting that keeps a cosine of about 0.999: at 1 it is far off."""
 
 
 class Shape(NamedTuple):

@@ -13,6 +13,8 @@ from ..runtime.threads import parallel_for
 TOLERANCE = 1e-5
 """On the gradient's length over the weights', which bounds their relative error."""
 MOST_STEPS = 1000
+SHRINKING = 0.99
+"""Of a guess, so that the rows near its margin start as active: dropping rows takes fewer steps than finding them."""
 FORCING = 1e-3
 """How exactly each step is solved."""
 
@@ -24,12 +26,18 @@ def signed_rows(x: np.ndarray, label: int) -> np.ndarray:
 
 
 def solve_weights(
-    signed_negatives: np.ndarray, queries: np.ndarray, positive_cost: float, negative_cost: float
+    signed_negatives: np.ndarray, queries: np.ndarray, guesses: np.ndarray, positive_cost: float, negative_cost: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The weights (queries, D) that minimise |w|² + the sum of cost * hinge², and whether each converged."""
+    """The weights (queries, D) that minimise |w|² + the sum of cost * hinge², and whether each converged.
+
+    `guesses` are weights to start from, or zeros.
+    """
     dims, positives = queries.shape[1], signed_rows(queries, 1)
     costs = np.append(np.full(len(signed_negatives), negative_cost), positive_cost)
     weights, converged = np.zeros(positives.shape), np.empty(len(queries), np.bool_)
+    weights[:, :dims] = guesses
+    weights[:, dims] = guesses.any(axis=1) - (weights * positives).sum(axis=1)  # which puts the query on its margin
+    weights *= SHRINKING
 
     def work(start: int, stop: int) -> None:
         rows = np.concatenate([signed_negatives, positives[:1]])
@@ -62,7 +70,9 @@ def _best_length(costs: np.ndarray, slacks: np.ndarray, rates: np.ndarray, slope
 @kernel
 def _minimize(rows: np.ndarray, costs: np.ndarray, dims: int, weights: np.ndarray) -> bool:
     count, width = rows.shape
-    slacks, rates, active, descent = np.ones(count), np.empty(count), np.empty(count, np.int64), np.empty(width)
+    slacks, rates, active, descent = np.empty(count), np.empty(count), np.empty(count, np.int64), np.empty(width)
+    for row in range(count):
+        slacks[row] = 1 - row_dot(rows, row, weights)
     for _ in range(MOST_STEPS):
         found = 0
         for i in range(width):

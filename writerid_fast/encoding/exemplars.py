@@ -56,8 +56,10 @@ class Exemplars:
         else:
             weights, solved = xp.zeros_like(queries), False
         if (left := np.flatnonzero(to_host(is_page) > to_host(solved))).size:
-            found, converged = newton.solve_weights(self._signed_negatives, to_host(queries)[left], *self._costs)
-            weights[xp.asarray(left)] = xp.asarray(found, np.float32)
+            left = xp.asarray(left)
+            unsolved, guesses = to_host(queries[left]), to_host(weights[left])
+            found, converged = newton.solve_weights(self._signed_negatives, unsolved, guesses, *self._costs)
+            weights[left] = xp.asarray(found, np.float32)
             if not converged.all():
                 logger.warning("%d exemplar SVMs did not converge: lower C or scale the data down", (~converged).sum())
         weights *= is_page[:, None]

@@ -42,7 +42,7 @@ class SharedInverse:
         self._arranged = arrange((inverse * self._penalty).astype(np.float32))
 
     def weights(self, queries: Array) -> tuple[Array, Array]:
-        """Each query's weights, times the penalty, and whether they converged."""
+        """Each query's weights, and whether they converged."""
         count, deviations = len(self._inverse), queries - self._mean
         products = kernels.project(deviations, self._probes)
         along_mean, pull = products[:, count], products[:, count + 1] - self._pull_at_mean
@@ -53,8 +53,8 @@ class SharedInverse:
         gains = self._penalty / (self._least_complement + (self._row_totals(deviations * deviations) - explained))
         # About as many rounds as Newton's method would cost from the start.
         duals = solve_duals(self._arranged, couplings, gains, most_rounds=100 + min(queries.shape[1], 4000) // 2)
-        weights = duals.positive[:, None] * queries
-        weights -= kernels.project(duals.negatives, self._columns)
+        weights = (duals.positive / self._penalty)[:, None] * queries
+        weights -= kernels.project(duals.negatives / self._penalty, self._columns)
         return weights, duals.converged
 
     def _row_totals(self, rows: Array) -> Array:
