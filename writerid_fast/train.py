@@ -1,7 +1,6 @@
 """Learns a model from pages, by the steps of Christlein et al. (2017)."""
 
 import os
-from dataclasses import replace
 
 from .checkpoint import saving_to
 from .gpu_start import plain_reductions, rehearsing
@@ -46,14 +45,12 @@ def train(
             stage = of_pages(stage, found).then("sample", settings)
             sample = stages.draw_sample(found, recipe, seed, place, progress, stage)
             progress("Clustering descriptors", 0, 1)
-        recipe = stages.scaled_to(sample, recipe)
+        recipe = stages.scaled_to(sample, recipe, writers)
 
         known = [writers[page.name] for page in sample.pages] if writers and recipe.targets == "writers" else None
         stage = stage.then("targets", recipe.settings(*stages.TARGET_FIELDS), sample.counts, known)
         [targets] = stage.once(lambda: {"targets": stages.make_targets(sample, recipe, seed, place, writers)}).values()
         progress("Clustering descriptors", 1, 1)
-        if recipe.targets == "writers":
-            recipe = replace(recipe, n_classes=int(targets.max()) + 1)
 
         stage = stage.then("weights", recipe.settings(*stages.DESCRIPTOR_FIELDS))
         unfinished = stage.part("unfinished")

@@ -22,7 +22,7 @@ def standardize(patches: np.ndarray, result: np.ndarray) -> None:
 def _standardize(rows: np.ndarray, out: np.ndarray) -> None:
     black, white = simd.splat(np.float32(0), _LANES), simd.splat(np.float32(255), _LANES)
     for index in range(len(rows)):
-        total = squares = 0
+        total = squares = np.int64(0)
         for pixel in range(_PIXELS):
             level = np.int32(rows[index, pixel])
             total, squares = total + level, squares + level * level

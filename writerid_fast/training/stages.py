@@ -72,8 +72,10 @@ def sample_size(recipe: Recipe) -> int:
     return round(DRAWN_PER_CLUSTERED * recipe.n_samples) if recipe.has_network else recipe.n_samples
 
 
-def scaled_to(sample: Sample, recipe: Recipe) -> Recipe:
-    """The recipe with no more classes and clusters than the sample can fill."""
+def scaled_to(sample: Sample, recipe: Recipe, writers: Writers | None = None) -> Recipe:
+    """The recipe with no more classes and clusters than the sample can fill, or with a class for each writer."""
+    if recipe.targets == "writers" and writers:
+        recipe = replace(recipe, n_classes=len(_writer_classes(sample, writers)))
     drawn, used = len(sample.patches), min(len(sample.patches), recipe.n_samples)
     limits = {}
     if recipe.has_network and recipe.targets == "clusters":
@@ -94,11 +96,16 @@ def make_targets(sample: Sample, recipe: Recipe, seed: int, device: Device, writ
     if recipe.targets == "clusters":
         descriptors = whiten_by_pca(root_sift(sample.descriptors), recipe.sift_dimensions)
         return surrogate_classes(descriptors, recipe, seed, device)
-    of_pages = [(writers or {}).get(page.name) for page in sample.pages]
-    classes = {writer: number for number, writer in enumerate(sorted(w for w in set(of_pages) if w is not None))}
-    if len(classes) < 2:
-        raise ValueError(f"targets 'writers' need at least 2 writers, but the usable pages have {len(classes)}")
-    return np.repeat([-1 if writer is None else classes[writer] for writer in of_pages], sample.counts)
+    writers = writers or {}
+    classes = _writer_classes(sample, writers)
+    return np.repeat([classes.get(writers.get(page.name), -1) for page in sample.pages], sample.counts)
+
+
+def _writer_classes(sample: Sample, writers: Writers) -> dict[str | None, int]:
+    known = {writer for page in sample.pages if (writer := writers.get(page.name)) is not None}
+    if len(known) < 2:
+        raise ValueError(f"targets 'writers' need at least 2 writers, but the usable pages have {len(known)}")
+    return {writer: number for number, writer in enumerate(sorted(known))}
 
 
 def learn_descriptor(
