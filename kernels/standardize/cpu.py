@@ -26,7 +26,7 @@ def _standardize(rows: np.ndarray, out: np.ndarray) -> None:
         for pixel in range(_PIXELS):
             level = np.int32(rows[index, pixel])
             total, squares = total + level, squares + level * level
-        deviation = np.sqrt(max(_PIXELS * squares - total * total, _PIXELS**2)) / _PIXELS
+        deviation = np.sqrt(np.maximum(_PIXELS * squares - total * total, _PIXELS**2)) / _PIXELS
         mean = simd.splat(np.float32(total / _PIXELS), _LANES)
         scale = simd.splat(np.float32(DEVIATION / deviation), _LANES)
         for at in range(index * _PIXELS, (index + 1) * _PIXELS, _LANES):
