@@ -3,8 +3,9 @@
 import logging
 import os
 import zipfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -77,16 +78,9 @@ class PageVectors:
         return cls(vectors, pages.astype(str).tolist(), problems, model, protocol)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        with replacing(path) as unfinished, unfinished.open("wb") as file:
-            np.savez(
-                file,
-                vectors=self.vectors,
-                pages=np.array(self.pages, str),
-                left_out=np.array(list(self.left_out), str),
-                problems=np.array(list(self.left_out.values()), str),
-                model=self.model or "",
-                protocol=self.protocol,
-            )
+        with replacing(path) as unfinished:
+            width = self.vectors.shape[1]
+            write_vectors(unfinished, self.vectors, width, self.pages, self.left_out, self.model or "", self.protocol)
 
     @property
     def any_unreadable(self) -> bool:
@@ -104,6 +98,35 @@ class PageVectors:
             raise ValueError(f"protocol must be one of {', '.join(PROTOCOLS)}, not {protocol!r}")
         vectors = adapt(self.vectors) if protocol == "collection" else self.vectors
         return evaluate(vectors, [writers[page] for page in self.pages], [writers[page] for page in self.left_out])
+
+
+def write_vectors(
+    path: Path,
+    rows: Iterable[np.ndarray],
+    width: int,
+    pages: list[str],
+    left_out: Mapping[str, str],
+    model: str,
+    protocol: str,
+    origins: np.ndarray | None = None,
+) -> None:
+    """An .npz file as `np.savez` writes it, but with the vectors taken one by one."""
+    arrays = {
+        "pages": np.array(pages, str),
+        "left_out": np.array(list(left_out), str),
+        "problems": np.array(list(left_out.values()), str),
+        "model": np.array(model),
+        "protocol": np.array(protocol),
+    } | ({} if origins is None else {"origins": origins})
+    with zipfile.ZipFile(path, "w") as archive:
+        with archive.open("vectors.npy", "w", force_zip64=True) as member:
+            header = {"descr": "<f4", "fortran_order": False, "shape": (len(pages), width)}
+            np.lib.format.write_array_header_1_0(member, header)
+            for row in rows:
+                member.write(np.ascontiguousarray(row, "<f4").reshape(width).data)
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, array, allow_pickle=False)
 
 
 def load_rows(path: str | os.PathLike[str]) -> np.ndarray:

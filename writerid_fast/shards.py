@@ -183,7 +183,8 @@ def _write_part(file: PatchFile, number: int, model: "Model") -> None:
         result = model.aggregate(result, file.offsets[file.bounds[number] : file.bounds[number + 1] + 1] - rows.start)
     file.parts_folder.mkdir(exist_ok=True)
     with replacing(file.part(number)) as unfinished, unfinished.open("wb") as stream:
-        np.save(stream, result)
+        np.lib.format.write_array_header_1_0(stream, np.lib.format.header_data_from_array_1_0(result))
+        stream.write(result.tobytes("A"))  # np.save would not say that the disk is full.
 
 
 def _join_if_complete(file: PatchFile) -> None:

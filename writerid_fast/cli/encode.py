@@ -16,17 +16,20 @@ def encode(
     device: Device = "auto",
     threads: Threads = None,
 ) -> None:
-    """Turn each page into a vector. The cosine of two vectors says how alike their hands are."""
+    """Turn each page into a vector. The cosine of two vectors says how alike their hands are.
+
+    Only new and changed pages are encoded, so the same command also resumes.
+    """
     if output.suffix.lower() != ".npz":
         raise typer.BadParameter(f"must end in .npz, unlike {output.name}", param_hint="--output")
     from ..model import load_model
-    from ..page_vectors import PageVectors
+    from ..resumable import encode_to_file
 
     loaded, found = load_model(model, device, threads), list_pages(pages)
     prepare_output(output)
     with progress_bars() as progress:
-        encoded = PageVectors.encode(loaded, found, progress)
-    encoded.save(output)
-    print(f"Wrote {output}: {len(encoded.pages)} pages, {len(encoded.left_out)} left out")
+        encoded = encode_to_file(loaded, found, output, progress)
+    unchanged = f" ({encoded.n_unchanged} unchanged)" if encoded.n_unchanged else ""
+    print(f"Wrote {output}: {encoded.n_pages} pages, {len(encoded.left_out)} left out{unchanged}")
     if encoded.any_unreadable:
         raise typer.Exit(EXIT_SOME_UNREADABLE)

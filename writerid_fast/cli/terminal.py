@@ -1,9 +1,12 @@
 """Results go to stdout; progress, notices and failures go to stderr."""
 
+import errno
 import logging
+import sys
 import time
+import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import rich.progress
 import typer
@@ -13,7 +16,9 @@ from ..progress import Progress
 
 EXIT_FAILED = 1
 EXIT_SOME_UNREADABLE = 3
+EXIT_INTERRUPTED = 130
 SECONDS_BETWEEN_LOG_LINES = 30
+_NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
 
 # Without markup, so that a file named "[draft].png" is printed as it is.
 results = Console(markup=False, highlight=False, emoji=False)
@@ -33,17 +38,52 @@ def reporting(verbose: bool) -> Iterator[None]:
     logger.addHandler(handler)
     logger.setLevel(logging.DEBUG if verbose else logging.INFO)
     try:
-        yield
+        with warnings.catch_warnings(), _results_written():
+            if not verbose:  # A page that Pillow warns about is either read or named with the cause.
+                warnings.filterwarnings("ignore", module=r"PIL\.")
+            yield
     except (typer.Exit, typer.Abort, BrokenPipeError):  # Typer ends these quietly.
         raise
-    except (ValueError, OSError, RuntimeError, MemoryError) as error:
-        if verbose:
+    except BaseException as error:
+        if any(isinstance(cause, KeyboardInterrupt) for cause in _causes(error)):
+            notices.print("Interrupted. What was saved is whole", style="yellow")
+            raise typer.Exit(EXIT_INTERRUPTED) from error
+        if verbose or not isinstance(error, ValueError | OSError | RuntimeError | MemoryError):
             raise
-        notices.print(f"Error: {str(error) or type(error).__name__}", style="red")
+        notices.print(f"Error: {_explained(error)}", style="red")
         raise typer.Exit(EXIT_FAILED) from error
     finally:
         logger.removeHandler(handler)
         logger.setLevel(level)
+
+
+@contextmanager
+def _results_written() -> Iterator[None]:
+    """Left to Python's exit, a failure to write the results would be a traceback and the code 120."""
+    try:
+        yield
+    finally:
+        try:
+            sys.stdout.flush()
+        except BrokenPipeError:
+            raise
+        except OSError:
+            with suppress(OSError):
+                sys.stdout.close()
+            raise
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    """Ctrl-C within an import or a compiled function arrives wrapped in another error."""
+    while error is not None:
+        yield error
+        error = error.__cause__ or error.__context__
+
+
+def _explained(error: BaseException) -> str:
+    if isinstance(error, OSError) and error.errno in _NO_ROOM:
+        return f"cannot write {error.filename or 'the output'}: {error.strerror}. Make room and run this again"
+    return str(error) or type(error).__name__
 
 
 @contextmanager
