@@ -21,8 +21,8 @@ def mixture_statistics(descriptors: Array, offsets: Array, mixture: Array, squar
     """`mixture` is (K, 1 + 2 D): each component's weight, means and variances. Pages are given as for `vlad`.
 
     With g a row's posterior and z = (row - mean) / deviation, `sums` (pages, K, 1 + 2 D) holds each page's sums of g,
-    g z and, unless `squares` is false, g (z² - 1). Posteriors under 2^-24 count as zero. `log_likelihoods` has a number
-    for each row of a page. A page's bits depend on neither its batch nor the thread count.
+    g z and, unless `squares` is false, g (z² - 1). Posteriors under 2^-24 count as zero. `log_likelihoods` has one
+    number for each row of a page. A page's bits depend on neither its batch nor the thread count.
     """
     with Caller(descriptors) as caller:
         xp, x = caller.xp, caller.take(descriptors, "descriptors", ndim=2)

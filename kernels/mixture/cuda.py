@@ -32,27 +32,21 @@ def add_sums(
     softmax, pieces = xp.empty((count, 2), np.float32), xp.empty((len(bounds) - 1, *sums.shape[1:]), np.float32)
     rows, table = (x, np.int32(count), np.int32(dims)), (densities, np.int32(clusters), np.int64(densities.shape[1]))
 
-    arguments = (*rows, origin, factors, constants, np.float32(USUAL_STRETCH), *table)
-    cuda.launch(SOURCE, "log_densities", (row_blocks, parts), threads, arguments)
-    arguments = (*table, np.int32(count), terms.common, softmax, log_likelihoods)
-    cuda.launch(SOURCE, "normalizers", cuda.blocks_for(count, THREADS), THREADS, arguments)
-    arguments = (
-        x,
-        np.int32(dims),
-        origin,
-        device_bounds,
-        *table,
-        softmax,
-        np.float32(LEAST_POSTERIOR),
-        means,
-        scales,
-        pieces,
+    factored = (origin, factors, constants, np.float32(USUAL_STRETCH))
+    cuda.launch(SOURCE, "log_densities", (row_blocks, parts), threads, (*rows, *factored, *table))
+    per_row = (np.int32(count), terms.common, softmax, log_likelihoods)
+    cuda.launch(SOURCE, "normalizers", cuda.blocks_for(count, THREADS), THREADS, (*table, *per_row))
+    posteriors = (*table, softmax, np.float32(LEAST_POSTERIOR))
+    cuda.launch(
+        SOURCE,
+        f"sum_pieces<{(sums.shape[2] - 1) // dims}>",
+        (len(pieces), parts, cuda.blocks_for(dims, DIMS_PER_BLOCK)),
+        threads,
+        (x, np.int32(dims), origin, device_bounds, *posteriors, means, scales, pieces),
     )
-    name = f"sum_pieces<{(sums.shape[2] - 1) // dims}>"
-    cuda.launch(SOURCE, name, (len(pieces), parts, cuda.blocks_for(dims, DIMS_PER_BLOCK)), threads, arguments)
     size = clusters * sums.shape[2]
-    arguments = (pieces, device_ranges, np.int32(size), sums)
-    cuda.launch(SOURCE, "add_pieces", (len(sums), cuda.blocks_for(size, THREADS)), THREADS, arguments)
+    grid = (len(sums), cuda.blocks_for(size, THREADS))
+    cuda.launch(SOURCE, "add_pieces", grid, THREADS, (pieces, device_ranges, np.int32(size), sums))
 
 
 def _upload(xp: Array, *arrays: np.ndarray) -> list[Array]:

@@ -74,9 +74,10 @@ __global__ void normalizers(const float* __restrict__ densities, int clusters, l
 // A block owns DIMS dimensions of a piece, two to a lane. A warp skips the rows that none of its components share.
 template <int ORDERS>
 __global__ void __launch_bounds__(32 * MOST_WARPS)
-sum_pieces(const float* __restrict__ x, int dims, const float* __restrict__ origin, const long long* __restrict__ bounds,
-           const float* __restrict__ densities, int clusters, long long stride, const Floats<2>* __restrict__ softmax,
-           float least_posterior, const float* __restrict__ means, const float* __restrict__ scales, float* pieces) {
+sum_pieces(const float* __restrict__ x, int dims, const float* __restrict__ origin,
+           const long long* __restrict__ bounds, const float* __restrict__ densities, int clusters, long long stride,
+           const Floats<2>* __restrict__ softmax, float least_posterior, const float* __restrict__ means,
+           const float* __restrict__ scales, float* pieces) {
   __shared__ float rows[STAGED][DIMS];
   __shared__ Floats<OWNED> shares[MOST_WARPS][STAGED];
   const int lane = threadIdx.x % 32, warp = threadIdx.x / 32, first_dim = blockIdx.z * DIMS;

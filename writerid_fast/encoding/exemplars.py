@@ -20,8 +20,8 @@ _VALUES_PER_BLOCK = 2**24
 class Exemplars:
     """Turns a query into w / |w|, for the linear SVM (w, b) that has it as the one positive against the negatives.
 
-    That SVM minimises (|w|² + b²) / 2 + the sum of c * max(0, 1 - y (w.x + b))², where the positive's c and the sum of
-    the negatives' are both C (n + 1) / 2: scikit-learn's `LinearSVC(C=C, class_weight="balanced")`.
+    That SVM minimises (|w|² + b²) / 2 + the sum of c * max(0, 1 - y (w.x + b))², where the positive's c and the sum
+    of the negatives' are both C (n + 1) / 2: scikit-learn's `LinearSVC(C=C, class_weight="balanced")`.
     """
 
     def __init__(self, negatives: Array, C: float = DEFAULT_C) -> None:

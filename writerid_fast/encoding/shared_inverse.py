@@ -63,7 +63,7 @@ class SharedInverse:
 
 
 def share_inverse(negatives: Array, costs: tuple[float, float]) -> SharedInverse | None:
-    """None for negatives that it does not suit. `costs` weigh the positive's and each negative's hinge² against |w|²."""
+    """None where it does not suit. `costs` weigh the positive's and each negative's hinge² against |w|²."""
     count, dimensions = negatives.shape
     if count > min(MOST_ROWS_PER_COLUMN["cuda" if uses_cuda(negatives) else "cpu"] * dimensions, MOST_SHARED_ROWS):
         return None
