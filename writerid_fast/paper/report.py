@@ -20,7 +20,7 @@ _SET_TITLES = {"binary": "Binarised", "grey": "Grey", "scripts": "Script types"}
 _HEADINGS = {"top1": "Top-1", "map": "mAP"} | {f"p{top}": f"p@{top}" for top in (2, 3, 4)}
 
 
-@dataclass(frozen=True)
+@dataclass
 class Report:
     """`lacking` says, for every row, what it would need in order to run, or None."""
 
@@ -29,6 +29,7 @@ class Report:
     splits: Mapping[str, Split]
     lacking: Mapping[str, str | None]
     settings: Sequence[str]
+    _drawn: object = None
 
     def write(self) -> tuple[str, Results]:
         """Reading and writing under one lock, so that an older report never replaces a newer one."""
@@ -118,7 +119,9 @@ class Report:
             return
         levels = {line.title: results[line.row].scores["map"] for line in TABLES[0].lines if line.row in results}
         published = (5_000, TABLES[2].lines[0].published[-1]) if self._is_papers("binary") else None
-        plot_classes({count: scores["map"] for count, scores in points}, levels, published, self.folder / PLOT)
+        if (points, levels) != self._drawn:
+            plot_classes({count: scores["map"] for count, scores in points}, levels, published, self.folder / PLOT)
+            self._drawn = points, levels
 
 
 def _cells(line: Line, metrics: Sequence[str], result: Result | None, compares: bool) -> list[str]:
