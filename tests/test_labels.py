@@ -20,6 +20,7 @@ def labels_from(tmp_path):
         "1-a 1\n1-b 1\n2_c 2\n",
         "1-a.jpg   1\n1-b.jpg 1\n2_c.tif 2",
         "1-a.jpg,1\n1-b.jpg,1\n2_c.tif,2\n",
+        "1,1-a.jpg\n1,1-b.jpg\n2,2_c.tif\n",
         "FILE_NAME;SCRIPT_TYPE\n1-a.jpg;1\n1-b.jpg;1 \n2_c.tif;2\n",
         "Bild;Schreiber\n1-a.png;1\n1-b.png;1\n2_c.png;2\n",
         "\ufeffHands of 1914\t\r\n\t\r\nfile\twriter\r\n1-a.jpg\t1\r\n\r\n1-b.jpg\t1\r\n2_c.tif\t2\r\n\t\r\n",
@@ -69,9 +70,41 @@ def test_a_files_label_serves_its_pages(labels_from):
     assert labels_from("b.tif,x\nb.tif#3,y", ["b.tif", "b.tif#2", "b.tif#3"]).labels == list("xxy")
 
 
-@pytest.mark.parametrize("text", ["", "other.jpg,1", "1-a.jpg\n1-b.jpg"])
+@pytest.mark.parametrize("text", ["file,writer", "other.jpg,1", "1-a.jpg\n1-b.jpg"])
 def test_a_table_that_labels_no_page_is_refused(labels_from, text):
     with pytest.raises(ValueError, match="no row has both"):
+        labels_from(text)
+
+
+def test_an_empty_table_is_called_empty(labels_from):
+    with pytest.raises(ValueError, match="is empty"):
+        labels_from("\r\n")
+
+
+def test_invisible_differences_do_not_count(labels_from):
+    pages = ["a 1.jpg", "b.jpg", "c.jpg", "d.jpg"]
+    text = "a\u00a01.jpg,Zoe\u0301\n\ufeffb.jpg\0\0,Zo\u00e9\nc.jpg\u200b,12\nd.jpg,12.0"
+    first, second, *numbers = labels_from(text, pages).labels
+    assert first == second is not None
+    assert numbers == ["12", "12"]
+
+
+def test_placeholders_are_no_writer(labels_from, caplog):
+    result = labels_from("1-a,#N/A\n1-b,?\n2_c,Unknown")
+    assert (result.labels, result.unlabelled) == ([None, None, "Unknown"], PAGES[:2])
+    assert "leave the cell empty" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("file,writer\n1-a,Smith, John\n1-b,Smith, Jane\n2_c,Bede", "'1-a' has more cells than the header"),
+        ("file writer\n1-a Bede\n1-b John Smith\n2_c John Doe", "cut at 'John'"),
+        ('1-a,Bede\n1-b,"Smith\n2_c,Bede', "quote before 'Smith' is not closed"),
+    ],
+)
+def test_labels_are_never_cut_or_joined_in_silence(labels_from, text, message):
+    with pytest.raises(ValueError, match=message):
         labels_from(text)
 
 

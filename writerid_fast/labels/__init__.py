@@ -3,6 +3,7 @@
 import logging
 import os
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -15,6 +16,9 @@ __all__ = ["PageLabels", "read_labels"]
 
 logger = logging.getLogger(__name__)
 _NAMES_SHOWN = 10
+_NO_LABEL = {"", "-", "?", "#n/a", "n/a", "nan", "null"}
+_PERHAPS_NO_LABEL = {"na", "none", "unknown", "anonymous"}
+_WHOLE_NUMBER = re.compile(r"^(\d+)\.0$")  # As pandas writes a column of numbers that has gaps.
 
 
 @dataclass(frozen=True)
@@ -69,7 +73,7 @@ def _from_file_names(pages: list[str]) -> list[set[str]]:
 
 
 def _from_rows(rows: list[tuple[str, str]], index: PageIndex, pages: list[str]) -> tuple[list[set[str]], list[str]]:
-    spelling = _one_spelling(label for _, label in rows)
+    spelling = _one_spelling(dict.fromkeys(label for _, label in rows))
     by_page: defaultdict[str, set[str]] = defaultdict(set)
     absent = []
     for name, label in rows:
@@ -78,7 +82,7 @@ def _from_rows(rows: list[tuple[str, str]], index: PageIndex, pages: list[str]) 
             raise ValueError(f"the label table's {name!r} could mean any of {_listed(matches)}; give its folder too")
         if not matches:
             absent.append(name)
-        elif label:
+        elif label.casefold() not in _NO_LABEL:
             by_page[matches[0]].add(spelling[label])
     # A file's label also serves its later pages, unless they have rows of their own.
     return [by_page[page] or by_page[file_of(page)] for page in pages], absent
@@ -87,9 +91,12 @@ def _from_rows(rows: list[tuple[str, str]], index: PageIndex, pages: list[str]) 
 def _one_spelling(labels: Iterable[str]) -> dict[str, str]:
     variants = defaultdict(set)
     for label in labels:
-        variants[" ".join(label.casefold().split())].add(label)
+        plain = " ".join(unicodedata.normalize("NFKC", label).casefold().split())
+        variants[_WHOLE_NUMBER.sub(r"\1", plain)].add(label)
+    doubtful = [min(variants[word]) for word in sorted(_PERHAPS_NO_LABEL & variants.keys())]
+    _warn("Labels that count as one writer each; leave the cell empty where the writer is not known", doubtful)
     merged = [" = ".join(sorted(group)) for group in variants.values() if len(group) > 1]
-    _warn("Labels that differ only in case or spacing, which count as one", merged)
+    _warn("Labels that differ only in case, spacing or form, which count as one", merged)
     return {label: min(group) for group in variants.values() for label in group}
 
 

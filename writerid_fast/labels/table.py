@@ -14,6 +14,7 @@ Rows = list[list[str]]
 
 _PAGE_HEADER = re.compile(r"(file|image|page)?[ _-]?(name|path|file)?", re.IGNORECASE)
 _LABEL_HEADER = re.compile(r"(writer|scribe|hand|label|class|script)[ _-]?(id|name|type)?", re.IGNORECASE)
+_INVISIBLE = re.compile("[\0\u200b\ufeff]")  # Padding, and what copying or joining files leaves.
 _DOCUMENT_HEADER = re.compile(r"(document|manuscript|shelfmark|book)[ _-]?(id|name)?", re.IGNORECASE)
 
 
@@ -50,13 +51,18 @@ def find_label_columns(
 
 def _parse(path: Path, index: PageIndex, page_column: str | int | None) -> tuple[list[str], Rows, int]:
     """The header, the rows and the column of pages. The separator and column that name the most pages are right."""
-    readings = [(rows, _pages_named(rows, index)) for rows in _readings(_text(path))]
+    text = _INVISIBLE.sub("", _text(path))
+    if not text.strip():
+        raise ValueError(f"{path} is empty")
+    readings = [(rows, _pages_named(rows, index)) for rows in _readings(text)]
     rows, named = max(readings, key=lambda reading: max(reading[1].values(), default=0))
     if not named:
         start = " ".join(rows[0])[:80] if rows else ""
-        raise ValueError(f"{path}: no row has both the name of a given page and a label; it begins {start!r}")
+        count = f"it has {len(rows)} row{'s' * (len(rows) != 1)}"
+        raise ValueError(f"{path}: no row has both the name of a given page and a label; {count}, and begins {start!r}")
     best = [column for column in sorted(named) if named[column] == max(named.values())]
     header, rows = _split_header(rows, best[0], index)
+    _refuse_swallowed_rows(path, rows, index)
 
     if page_column is None:
         names = next((column for column in best if _PAGE_HEADER.fullmatch(header[column])), best[0])
@@ -76,13 +82,15 @@ def _text(path: Path) -> str:
 
 
 def _readings(text: str) -> Iterator[Rows]:
-    for separator in "\t;,":
+    for separator in filter(text.__contains__, "\t;,"):
         try:
             yield _tidy(list(csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)))
         except csv.Error:
             continue
-    yield _tidy([line.split() for line in text.splitlines()])
-    yield _tidy([line.rsplit(maxsplit=1) for line in text.splitlines()])  # For names with spaces.
+    words = [line.split() for line in text.splitlines()]
+    yield _tidy(words)
+    if any(len(row) > 2 for row in words):  # For names with spaces.
+        yield _tidy([line.rsplit(maxsplit=1) for line in text.splitlines()])
 
 
 def _tidy(rows: Rows) -> Rows:
@@ -113,12 +121,27 @@ def _split_header(rows: Rows, names: int, index: PageIndex) -> tuple[list[str], 
     return [""] * len(rows[0]), rows[min(above, default=first_page) :]
 
 
+def _refuse_swallowed_rows(path: Path, rows: Rows, index: PageIndex) -> None:
+    """A quote that is never closed makes one cell of all that follows."""
+    for cell in (cell for row in rows for cell in row if "\n" in cell):
+        first, *later = cell.splitlines()
+        if any(len(cells := re.split("[\t;,]", line)) > 1 and any(map(index.matches, cells)) for line in later):
+            raise ValueError(f"{path}: the quote before {first!r} is not closed in its row")
+
+
 def _label_column(path: Path, header: list[str], rows: Rows, names: int) -> int:
     filled = [column for column in range(len(header)) if column != names and any(row[column] for row in rows)]
     fitting = filled if len(filled) == 1 else [column for column in filled if _LABEL_HEADER.fullmatch(header[column])]
     if len(fitting) != 1:
         raise ValueError(f"{path}: say which column holds the labels; it has {_describe(header)}")
-    return fitting[0]
+    [labels] = fitting
+    ends_header = header[labels] and labels + 1 in filled and not any(header[labels + 1 :])
+    if ends_header and (cut := [row for row in rows if row[labels + 1]]):
+        raise ValueError(
+            f"{path}: the row of {cut[0][names]!r} has more cells than the header, so its label may be cut at "
+            f"{cut[0][labels]!r}; put such labels in quotes, or say which column holds the labels"
+        )
+    return labels
 
 
 def _column(path: Path, header: list[str], wanted: str | int) -> int:
