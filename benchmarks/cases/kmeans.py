@@ -71,7 +71,7 @@ def faiss_lloyd(x: Any, clusters: int, rounds: int) -> Fit:
     import faiss
 
     # Its default sample of 256 points a centre cannot reach the inertia of a fit on all of them.
-    model = faiss.Kmeans(x.shape[1], clusters, niter=rounds, max_points_per_centroid=len(x))
+    model = faiss.Kmeans(x.shape[1], clusters, niter=rounds, min_points_per_centroid=1, max_points_per_centroid=len(x))
     model.train(x)
     return Fit(model.centroids, rounds)
 

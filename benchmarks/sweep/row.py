@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -34,6 +35,12 @@ class Row:
 def scale(device: str) -> int:
     """How many times as much a usual input holds on this device."""
     return 10 if device == "cuda" else 1
+
+
+def from_case(name: str, *arguments: Any) -> Any:
+    """Calls `module.function` of a case whose imports are heavy, and would count towards every cold row."""
+    module, _, function = name.partition(".")
+    return getattr(import_module(f"benchmarks.cases.{module}"), function)(*arguments)
 
 
 def cold(row: Row, variant: str = "cold", **environment: str) -> Row:

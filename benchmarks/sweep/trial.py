@@ -6,6 +6,7 @@ import traceback
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
+from importlib import import_module
 from typing import Any
 
 from threadpoolctl import threadpool_limits
@@ -16,7 +17,9 @@ from ..harness import Unavailable, finished, repeat
 from .results import Result, Timing
 from .row import Row
 
-SECONDS_OF_REPEATS = {"cpu": 0.15, "cuda": 0.015}
+SECONDS_OF_REPEATS = {"cpu": 0.1, "cuda": 0.015}
+SHORT_SECONDS = 0.3
+"""Only shorter calls are repeated."""
 LONG_SECONDS = 1.5
 """A peer's first call counts if it takes longer: nothing that it does once could matter."""
 IDLE_SECONDS, IDLE_TRIES = 0.005, 100
@@ -44,6 +47,13 @@ def wait_until_idle() -> None:
             return
 
 
+def _release_gpu_memory(device: str) -> None:
+    """All workers share the card."""
+    if device == "cuda":
+        import_module("cupy").get_default_memory_pool().free_all_blocks()
+        import_module("torch").cuda.empty_cache()
+
+
 class Trial:
     """Making one calls each contender once, which compiles it and gives the results to compare. `time` does the rest.
 
@@ -63,6 +73,8 @@ class Trial:
                 with self._noting_failure(timing):
                     theirs = self._first_call(timing, prepare(inputs, device))
                     timing.agrees, timing.agreement = row.check(inputs, ours, theirs)
+        ours = theirs = None
+        _release_gpu_memory(device)
 
     def time(self) -> Result:
         with warnings.catch_warnings(action="ignore"), one_thread() if self.row.one_thread else nullcontext():
@@ -70,7 +82,11 @@ class Trial:
                 if self.device == "cpu":
                     wait_until_idle()
                 with self._noting_failure(timing):
-                    timing.seconds = min(repeat(call, SECONDS_OF_REPEATS[self.device])[0])
+                    [first], _ = repeat(call, 0)  # On a GPU it fills the memory pools again.
+                    further = repeat(call, SECONDS_OF_REPEATS[self.device])[0] if first < SHORT_SECONDS else []
+                    timing.seconds = min([first, *further])
+        self._untimed.clear()
+        _release_gpu_memory(self.device)
         return self.result
 
     def _first_call(self, timing: Timing, call: Callable[[], Any]) -> Any:

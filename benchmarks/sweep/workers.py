@@ -1,5 +1,6 @@
 """Runs rows in worker processes: several may compile and check at once, but only one at a time takes timings."""
 
+import logging
 import multiprocessing
 import os
 from collections.abc import Callable, Iterator, Mapping
@@ -57,7 +58,7 @@ class _Worker:
         self._process.shutdown(wait=False)
 
     def _start(self) -> None:
-        self._process = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+        self._process = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), logging.disable)
 
 
 def measure_rows(names: list[str], device: str, count: int, environment: Mapping[str, str]) -> Iterator[Result]:

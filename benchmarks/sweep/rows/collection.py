@@ -149,7 +149,7 @@ def rows(device: str) -> Iterator[Row]:
         return
     reopened = [partial(open_and_search, prepare=prepare) for prepare in (search, search_in_numpy)]
     doors: dict[str, tuple[Any, ...]] = {
-        "Collection.add_vectors, then vectors": (hands, add, {"sqlite3": add_in_sqlite}, close),
+        "Collection.create, add_vectors, vectors": (hands, add, {"sqlite3": add_in_sqlite}, close),
         "Collection.search": (stored, search, {"NumPy, raw cosines": search_in_numpy}, same_values),
         "Collection.open, then search": (stored, reopened[0], {"NumPy, raw cosines": reopened[1]}, same_values),
         "Collection.identify": (stored, identify, {"NumPy, the nearest page": identify_in_numpy}, same_values),

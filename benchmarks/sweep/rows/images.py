@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -16,16 +15,10 @@ from ...cases import crop, sampler, standardize
 from ...harness import Prepare, put
 from .. import pages
 from ..checks import Check, Verdict, close, same_entries
-from ..row import ARRAYS, Row, cold, on_one_thread
+from ..row import ARRAYS, Row, cold, from_case, on_one_thread
 
 POINTS = {"tiny": 100, "usual": 4_000, "tenfold": 40_000}
 STEPS = 1 / sampler.ZOOMS
-
-
-def from_case(name: str, inputs: Any, device: str) -> Callable[[], Any]:
-    """The contender `module.function` of a case that would load OpenCV or SciPy if imported here."""
-    module, _, function = name.partition(".")
-    return getattr(import_module(f"benchmarks.cases.{module}"), function)(inputs, device)
 
 
 def calling(function: Callable[..., Any], inputs: tuple[Any, ...], device: str) -> Callable[[], Any]:

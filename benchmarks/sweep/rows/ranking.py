@@ -10,10 +10,10 @@ import numpy as np
 
 import writerid_fast as wf
 
-from ...cases import classify, evaluate
+from ...cases import evaluate
 from .. import pages
 from ..checks import Verdict, close, no_worse, same_values
-from ..row import Row, with_variants
+from ..row import Row, from_case, with_variants
 
 PAGES_A_WRITER = 5
 SHAPES = {"tiny": (20, 64), "usual": (400, 1_182), "tenfold": (4_000, 1_182)}
@@ -45,9 +45,11 @@ def rerank_in_numpy(inputs: evaluate.Inputs, device: str, method: str) -> Callab
     return call
 
 
-def error_rate(inputs: classify.Inputs, classifier: Any) -> float:
+def error_rate(inputs: evaluate.Inputs, classifier: Any) -> float:
     """On new pages, with a point added so that none need be exactly 0."""
-    return 1.01 - classifier.score(*(array[-classify.TEST_PAGES :] for array in inputs))
+    from ...cases.classify import TEST_PAGES
+
+    return 1.01 - classifier.score(*(array[-TEST_PAGES:] for array in inputs))
 
 
 def listed(folder: Path, device: str) -> Callable[[], Any]:
@@ -105,12 +107,18 @@ def rows(device: str) -> Iterator[Row]:
         yield from sized(f"rerank, {method}", SHAPES, partial(reranked, method=method), peers, close).values()
     for variant, (count, width) in {"tiny": (20, 16), "usual": (60, 1_182), "tenfold": (600, 1_182)}.items():
         inputs, check = (
-            partial(classify.make_inputs, count, width, 4, device),
+            partial(from_case, "classify.make_inputs", count, width, 4, device),
             partial(no_worse, loss=error_rate, slack=0.25),
         )
-        searched = {"GridSearchCV over LinearSVC": classify.grid_search}
+        searched = {"GridSearchCV over LinearSVC": partial(from_case, "classify.grid_search")}
         yield Row(
-            "ScriptClassifier.fit", variant, f"{count} x {width:,}, 4 classes", inputs, classify.ours, searched, check
+            "ScriptClassifier.fit",
+            variant,
+            f"{count} x {width:,}, 4 classes",
+            inputs,
+            partial(from_case, "classify.ours"),
+            searched,
+            check,
         )
     yield Row(
         "open_dataset",

@@ -1,0 +1,74 @@
+"""The sweep covers every door and reports truly. Nothing here asserts a speed."""
+
+import re
+import sys
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pytest
+
+import writerid_fast as wf
+from benchmarks.sweep import page
+from benchmarks.sweep.new_process import run
+from benchmarks.sweep.results import Result, Sheet, Timing
+from benchmarks.sweep.row import Row, as_float64, cold
+from benchmarks.sweep.rows import all_rows
+from benchmarks.sweep.rows.images import calling
+from benchmarks.sweep.trial import Trial
+from writerid_fast import kernels
+from writerid_fast.cli import app
+
+SETTINGS = {"Contours", "Recipe", "ResNet", "Schedule"}
+TIMED_WITHIN = {"mixture_statistics": "FisherVectors", "reproduce": "writerid-fast reproduce"}
+
+
+def test_every_public_name_and_command_has_a_row():
+    doors = {row.door for row in all_rows("cpu").values()}
+    commands = [each.name or each.callback.__name__ for each in app.registered_commands]
+    commands += [group.name for group in app.registered_groups]
+    assert {f"writerid-fast {name}" for name in commands} <= doors
+    for name in {*wf.__all__, *kernels.__all__} - SETTINGS:
+        assert any(re.match(rf"(kernels\.)?{TIMED_WITHIN.get(name, name)}\b", door) for door in doors), name
+    assert set(all_rows("cuda")) <= set(all_rows("cpu"))
+
+
+def test_no_cold_contender_pays_for_another_ones_library():
+    code = "import sys; from benchmarks.sweep.rows import all_rows; all_rows('cpu'); print(*sys.modules)"
+    loaded = run([sys.executable, "-c", code]).decode().split()
+    assert not {"cv2", "faiss", "numba", "scipy", "sklearn", "torch"} & set(loaded)
+
+
+@pytest.mark.parametrize("door", ["kernels.nearest, k=2", "kernels.ratio_filter", "kernels.project", "rerank, sgr"])
+def test_peers_compute_what_ours_does(door):
+    result = Trial(all_rows("cpu")[f"{door}: tiny"], "cpu").result
+    assert result.peers and all(peer.agrees for peer in result.peers)
+
+
+def test_a_peer_that_disagrees_or_breaks_is_no_rival():
+    peers = {"wrong": np.negative, "broken": np.linalg.inv, "right": np.abs}
+    row = Row("abs", "tiny", "", lambda: (np.ones((2, 3), np.float32),), partial(calling, np.abs))
+    row = replace(row, peers={name: partial(calling, function) for name, function in peers.items()})
+    result = Trial(as_float64(row), "cpu").time()
+    assert result.rival.name == "right" and result.failed
+    assert result.peers[1].problem == "failed: LinAlgError"
+    np.testing.assert_array_equal(cold(row).ours((np.array([-1, 2]),), "cpu")(), [1, 2])
+
+
+def test_a_partial_run_keeps_the_other_rows_and_the_text(tmp_path):
+    def result(variant, ours):
+        peers = [Timing("slow", 9.0, True, "equal"), Timing("quick", 3.0, True, "equal")]
+        return Result("sum", variant, "2 x 3", Timing(seconds=ours), peers)
+
+    first = Sheet("Box, 2 threads", "cpu", results={f"sum: {name}": result(name, 1.0) for name in ("tiny", "usual")})
+    first.write(tmp_path, list(first.results))
+    later = Sheet.read(first.path(tmp_path))
+    later.results["sum: tiny"] = result("tiny", 6.0)
+    (tmp_path / "sweep.md").write_text(f"Method\n{page.HEADING}stale")
+    page.write([later], tmp_path)
+
+    text = (tmp_path / "sweep.md").read_text()
+    assert text.startswith("Method\n") and "stale" not in text
+    assert "| `sum` | tiny | 2 x 3 | 6.00 s | quick | 3.00 s | **0.500x** | equal |" in text
+    assert "| usual | 2 x 3 | 1.00 s | quick | 3.00 s | 3.00x | equal |" in text
+    assert (tmp_path / re.search(r"\]\((.+\.png)\)", text)[1]).exists()
