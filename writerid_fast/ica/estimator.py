@@ -73,7 +73,8 @@ class FastICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         # A user's contrast is written for NumPy, unless the user says otherwise.
         device = devices.resolve("cpu" if callable(self.fun) and self.device == "auto" else self.device)
         with Caller(X), device.current():
-            x = device.put(self._checked(X, reset=True))
+            x = device.put(float_matrix(self, X, min_rows=2))
+            validate_data(self, X, skip_check_array=True)
             start = device.put(self._start(x.shape))
             if self.whiten:
                 self._fit_whitened(x, start, device)
@@ -86,11 +87,18 @@ class FastICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         """The sources, in the kind of array given and on its device. `X` never changes, whatever `copy` says."""
         check_is_fitted(self)
         with Caller(X) as caller:
-            x = self._checked(X, reset=False)
+            x = float_matrix(self, X, finite=False)
+            if x is not X or x.shape[1] != self.n_features_in_ or hasattr(self, "feature_names_in_"):
+                validate_data(self, X, reset=False, skip_check_array=True)
             components = caller.xp.asarray(self.components_, np.result_type(x.dtype, self.components_.dtype))
-            if not self.whiten:
-                return caller.give(x @ components.T)
-            return caller.give(centred_product(x, caller.xp.asarray(self.mean_), components, components.dtype))
+            with np.errstate(invalid="ignore"):
+                if self.whiten:
+                    sources = centred_product(x, caller.xp.asarray(self.mean_), components, components.dtype)
+                else:
+                    sources = x @ components.T
+            if not caller.xp.isfinite(sources[:, 0]).all():  # any NaN or infinity in a row reaches each of its sources
+                float_matrix(self, X)
+            return caller.give(sources)
 
     def inverse_transform(self, X: Array, copy: bool = True) -> Array:
         """The data that the sources `X` mix to."""
@@ -101,11 +109,6 @@ class FastICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
                 raise ValueError(f"X has {sources.shape[1]} sources, but FastICA found {len(self.components_)}")
             mixed = sources @ caller.xp.asarray(self.mixing_).T
             return caller.give(mixed + caller.xp.asarray(self.mean_) if self.whiten else mixed)
-
-    def _checked(self, X: Array, reset: bool) -> Array:
-        x = float_matrix(self, X, min_rows=2 if reset else 1)
-        validate_data(self, X, reset=reset, skip_check_array=True)
-        return x
 
     def _start(self, shape: tuple[int, int]) -> np.ndarray:
         count = min(shape) if self.whiten else shape[1]

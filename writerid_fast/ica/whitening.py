@@ -16,6 +16,7 @@ _EPSILON = float(np.finfo(np.float64).eps)
 _TRUSTED_BY_EIGH = 1e-5  # deviations, relative to the largest: good to six digits there
 _RESOLVED_BY_EIGH = 1e-7
 _ROUNDING_MARGIN = 2
+_NARROW = 64  # NumPy broadcasts over rows this short at a fraction of its speed.
 
 
 class Principal(NamedTuple):
@@ -52,17 +53,19 @@ def principal_directions(x: Array, count: int, solver: str) -> Principal:
 
 def centred_product(x: Array, mean: Array, rows: Array, dtype: np.dtype) -> Array:
     """(x - mean) @ rows.T in the precision of `rows`, stored as `dtype`, with no centred copy of x."""
-    result = namespace(x).empty((len(x), len(rows)), dtype)
-    start = 0
+    xp = namespace(x)
+    result, columns, start = xp.empty((len(x), len(rows)), dtype), xp.ascontiguousarray(rows.T), 0
     for block in _blocks(x, mean.astype(rows.dtype)):
-        result[start : start + len(block)] = block @ rows.T
+        result[start : start + len(block)] = block @ columns
         start += len(block)
     return result
 
 
 def _blocks(x: Array, origin: Array) -> Iterator[Array]:
     rows = max(1024, (1 << 24 if uses_cuda(x) else 1 << 17) // x.shape[1])
-    return (x[start : start + rows] - origin for start in range(0, len(x), rows))
+    is_narrow = not uses_cuda(x) and x.shape[1] <= _NARROW and len(x) > rows // 16
+    origins = np.repeat(origin[None], min(rows, len(x)), axis=0) if is_narrow else origin[None]
+    return (x[start : start + rows] - origins[: len(x) - start] for start in range(0, len(x), rows))
 
 
 def _by_covariance(x: Array, mean: Array, count: int) -> tuple[Array, Array]:
