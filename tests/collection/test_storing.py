@@ -11,6 +11,8 @@ from PIL import Image
 import writerid_fast as wf
 from tests.test_pages import saved, scribble
 from writerid_fast.collection import indexing
+from writerid_fast.collection.results import Added
+from writerid_fast.collection.workers import local
 
 NAMES = [f"{book}/{page}.png" for book in "ab" for page in range(3)]
 BLANK = np.full((100, 100), 255, np.uint8)
@@ -38,6 +40,18 @@ def test_only_new_and_changed_pages_are_encoded(collection, scans):
     moved = scans.rename(scans.with_name("moved"))
     assert len(collection.add(moved).unchanged) == len(collection) == 7
     assert collection["b/3.png"].source == moved / "b/3.png"
+
+
+def test_a_run_with_nothing_new_opens_no_page_and_changes_nothing(collection, scans, monkeypatch):
+    collection.add(scans, "folders")
+    before = (collection.path / "catalogue.sqlite").read_bytes()
+    for file in scans.rglob("*.png"):  # Whoever opened these would find them damaged.
+        status = file.stat()
+        file.write_bytes(bytes(status.st_size))
+        os.utime(file, ns=(status.st_atime_ns, status.st_mtime_ns))
+    monkeypatch.setattr(local, "page_frames", None)
+    assert collection.add(scans, "folders") == Added(unchanged=NAMES)
+    assert (collection.path / "catalogue.sqlite").read_bytes() == before
 
 
 def test_a_second_folder_with_the_same_file_names_overwrites_nothing(collection, scans):
@@ -160,16 +174,24 @@ def test_a_second_writer_is_refused_while_readers_go_on(collection, scans, monke
         ("PRAGMA application_id = 0", "not the catalogue"),
         ("UPDATE vectors SET vector = x'00'", "damaged"),
         ("UPDATE collection SET model = 'other'", "does not give the stored vectors"),
-        (None, "damaged"),
+        ("UPDATE vectors SET vector = zeroblob(length(vector))", "vector of 'a' is not as it was stored"),
+        ("DELETE FROM collection", "damaged.*one model"),
+        ("ALTER TABLE pages DROP COLUMN strokes", "damaged.*strokes"),
+        ("DROP TABLE vectors; CREATE VIEW vectors AS SELECT 1", "damaged.*no table `vectors`"),
+        ("CREATE TRIGGER t AFTER INSERT ON pages BEGIN DELETE FROM vectors; END", "damaged.*trigger"),
+        (lambda stored: b"no database" * 100, "damaged"),
+        (lambda stored: stored[: len(stored) // 2], "damaged"),
+        (lambda stored: b"", "not the catalogue"),
     ],
 )
 def test_a_newer_foreign_or_damaged_collection_is_refused(collection, write, statement, message):
     collection.add_vectors(["a"], write(0))
-    if statement:
-        with closing(sqlite3.connect(collection.path / "catalogue.sqlite", isolation_level=None)) as database:
-            database.execute(statement)
+    file = collection.path / "catalogue.sqlite"
+    if isinstance(statement, str):
+        with closing(sqlite3.connect(file)) as database:
+            database.executescript(statement)
     else:
-        (collection.path / "catalogue.sqlite").write_bytes(b"no database" * 100)
+        file.write_bytes(statement(file.read_bytes()))
     with pytest.raises(ValueError, match=message):
         wf.Collection.open(collection.path).search(scribble())
 

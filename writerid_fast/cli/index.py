@@ -93,10 +93,6 @@ def remove(
 
 
 def _contents(collection: "Collection") -> str:
-    pages = collection.pages
-    counts = {
-        "page": len(pages),
-        "document": len({page.document for page in pages}),
-        "writer": len({page.writer for page in pages} - {None}),
-    }
+    state = collection.state()
+    counts = {"page": len(state.rows), "document": len(state.documents.numbers), "writer": len(state.writers.numbers)}
     return ", ".join(f"{n} {what}{'s' * (n != 1)}" for what, n in counts.items() if n or what == "page")

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
+from ..atomic import sweep
 from ..kernels.runtime import threads as kernel_threads
 from ..kernels.runtime.devices import Device
 from ..model import Model, load_model
@@ -88,6 +89,8 @@ class Collection:
                 raise FileExistsError(f"{path} holds other files; a collection needs a folder of its own")
         with catalogue.sole_writer():
             if not catalogue.file.exists():
+                for file in catalogue.folder / MODEL, catalogue.file:
+                    sweep(file)
                 model.save(catalogue.folder / MODEL)
                 catalogue.create(model.fingerprint, model.dimensions)
             elif not exist_ok:

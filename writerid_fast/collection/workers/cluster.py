@@ -3,11 +3,12 @@
 import logging
 import math
 import time
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 try:
-    from distributed import Client
+    from distributed import Client, Future
 except ImportError as error:
     raise RuntimeError("a scheduler needs Dask: pip install 'writerid-fast[dask]'") from error
 
@@ -40,12 +41,25 @@ class Cluster:
         self._address = client.scheduler.address
         self._last_running: dict[str, float] = {}
         self._empty_since: float | None = None
+        self._shared: list[Future] = []
         self._check_versions()
+
+    @contextmanager
+    def sharing(self, data: bytes, key: str) -> Iterator[Future]:
+        """The data as a task's result which, unlike scattered data, outlives the workers that hold it."""
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # Dask would advise scattering.
+            future = self.client.submit(bytes, data, key=key)
+        self._shared.append(future)
+        try:
+            yield future
+        finally:
+            self._shared.remove(future)
+            future.release()
 
     def survey(self) -> tuple[dict[str, int], set[str]]:
         """The threads of each worker that can take pages, and all workers whose answers may still come."""
         listed, now = self.client.scheduler_info(n_workers=-1).get("workers", {}), time.monotonic()
-        if self.client.status != "running":
+        if self.client.status != "running" or any(future.cancelled() for future in self._shared):  # as by a restart
             raise ConnectionError(f"lost the Dask scheduler at {self._address}; the same command continues")
         running = {address: worker["nthreads"] for address, worker in listed.items() if worker["status"] == "running"}
         if running.keys() - self._last_running.keys():

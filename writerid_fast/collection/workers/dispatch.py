@@ -8,6 +8,7 @@ import logging
 import time
 from collections import Counter, deque
 from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
 from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -17,6 +18,8 @@ from .batch import Seen, encode_batch, get_ready
 from .encoding import Encoded, ModelSetup, fatal_to_worker
 
 if TYPE_CHECKING:
+    from distributed import Client, Future
+
     from .cluster import Cluster
 
 logger = logging.getLogger(__name__)
@@ -31,7 +34,7 @@ _SECONDS_TO_FETCH = 30
 class _Task(NamedTuple):
     """Without rows, it gets the worker ready. A `trial` is one suspect page, alone on its worker."""
 
-    future: Any
+    future: "Future"
     worker: str
     rows: list[Row]
     trial: bool = False
@@ -39,23 +42,21 @@ class _Task(NamedTuple):
 
 def encode_on(cluster: "Cluster", setup: ModelSetup, rows: Sequence[Row]) -> Generator[Encoded, None, None]:
     """Yield every row's outcome, in the order of finishing."""
-    dispatch = _Dispatch(cluster, setup, rows)
-    try:
+    with (
+        cluster.sharing(setup.file.read_bytes(), f"model-{setup.fingerprint}") as model,
+        closing(_Dispatch(cluster.client, setup, model, rows)) as dispatch,
+    ):
         while dispatch.unanswered:
             running, alive = cluster.survey()
             yield from dispatch.collect(alive)
             for worker, threads in running.items():
                 dispatch.feed(worker, threads)
             time.sleep(_SECONDS_BETWEEN_LOOKS)
-    finally:
-        dispatch.release()
 
 
 class _Dispatch:
-    def __init__(self, cluster: "Cluster", setup: ModelSetup, rows: Sequence[Row]) -> None:
-        self._client, self._setup = cluster.client, setup
-        # A task's result, unlike scattered data, outlives the workers that hold it.
-        self._model = self._client.submit(bytes, setup.file.read_bytes(), key=f"model-{setup.fingerprint}")
+    def __init__(self, client: "Client", setup: ModelSetup, model: "Future", rows: Sequence[Row]) -> None:
+        self._client, self._setup, self._model = client, setup, model
         self._waiting, self.unanswered = iter(rows), len(rows)
         self._suspects: deque[Row] = deque()
         self._failures: Counter[str] = Counter()
@@ -96,9 +97,10 @@ class _Dispatch:
                 del self._tasks[worker]
                 self._gpu_of_ready.pop(worker, None)
 
-    def release(self) -> None:
-        for future in self._model, *(task.future for tasks in self._tasks.values() for task in tasks):
-            future.release()
+    def close(self) -> None:
+        for tasks in self._tasks.values():
+            for task in tasks:
+                task.future.release()
 
     def _outcomes(self, task: _Task) -> list[Encoded]:
         try:
