@@ -67,6 +67,22 @@ def test_any_depth_stored_in_16_bits(tmp_path, bits, suffix):
     np.testing.assert_array_equal(only_page(saved(tmp_path / f"a{suffix}", deep)), PAGE)
 
 
+@pytest.mark.parametrize("options", [{}, {"irreversible": True, "mct": 1}, {"offset": (3, 3), "tile_size": (99, 99)}])
+def test_jpeg_2000_has_the_pixels_that_pillow_gives(tmp_path, capfd, rng, options):
+    path = saved(tmp_path / "a.jp2", rng.integers(256, size=(70, 90, 3), dtype=np.uint8), **options)
+    with Image.open(path) as image:
+        np.testing.assert_array_equal(only_page(path), image.convert("L"))
+    assert not capfd.readouterr().err
+
+
+def test_a_book_past_the_limit_of_pages_is_refused(tmp_path, monkeypatch):
+    book = saved(tmp_path / "book.tif", PAGE, save_all=True, append_images=[Image.fromarray(PAGE)] * 2, big_tiff=True)
+    np.testing.assert_array_equal(list(wf.read_pages(book)), [PAGE] * 3)
+    monkeypatch.setattr(limits, "MAX_PAGES_IN_A_FILE", 2)
+    with pytest.raises(UnreadablePageError, match="limit of 2 pages"):
+        next(wf.read_pages(book))
+
+
 def test_floats_from_zero_to_one(tmp_path):
     np.testing.assert_array_equal(only_page(saved(tmp_path / "a.tif", (PAGE / 255).astype(np.float32))), PAGE)
 

@@ -106,6 +106,18 @@ def test_a_scan_within_a_form(read):
     np.testing.assert_array_equal(page, np.rot90(PAGE))
 
 
+@pytest.mark.parametrize("kind", ["/ColorSpace /DeviceGray /BitsPerComponent 1", "/ImageMask true"])
+@pytest.mark.parametrize("is_inverted", [False, True])
+def test_a_fax_scan_keeps_its_polarity(read, tmp_path, caplog, kind, is_inverted):
+    file = saved(tmp_path / "a.tif", (PAGE > 128) == is_inverted, compression="group4")
+    with Image.open(file) as tiff:
+        [start], [length] = tiff.tag_v2[273], tiff.tag_v2[279]
+    coding = f"/Filter /CCITTFaxDecode /DecodeParms << /K -1 /Columns 240 >> {'/Decode [1 0]' * is_inverted}"
+    image = stream(f"/Subtype /Image /Width 240 /Height 160 {kind} {coding}", file.read_bytes()[start : start + length])
+    np.testing.assert_array_equal(read([image], WHOLE_PAGE), 255 * (PAGE > 128))
+    assert not caplog.text
+
+
 def test_ink_on_a_transparent_ground(read):
     page = read([grey_image(0 * PAGE, more="/SMask 6 0 R"), grey_image(255 - PAGE)], WHOLE_PAGE)
     np.testing.assert_array_equal(page, PAGE)

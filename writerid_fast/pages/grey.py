@@ -28,12 +28,22 @@ def to_grey(image: Image.Image) -> np.ndarray:
     return pixels
 
 
+def from_bgr(colours: np.ndarray) -> np.ndarray:
+    """With Pillow's rounding, which is not OpenCV's."""
+    height, width, _ = colours.shape
+    pixels, view = _blank((width, height))
+    for top in range(0, height, rows := max(1, _BAND_PIXELS // width)):
+        band = colours[top : top + rows]
+        view.paste(Image.frombytes("RGB", (width, len(band)), band.data, "raw", "BGR").convert("L"), (0, top))
+    return pixels
+
+
 def _decodes_to_grey(image: Image.Image) -> bool:
     """Whether the decoder can write straight into the result."""
     if not isinstance(image, ImageFile.ImageFile) or not image.tile or image.has_transparency_data:
         return False
     is_turned = getattr(image, "tag_v2", {}).get(ExifTags.Base.Orientation, 1) != 1
-    return image.mode in ("1", "L") and image.format in ("JPEG", "PNG", "TIFF", "BMP") and not is_turned
+    return image.mode in ("1", "L") and image.format in ("JPEG", "PNG", "TIFF", "BMP", "PPM") and not is_turned
 
 
 def _blank(size: tuple[int, int]) -> tuple[np.ndarray, Image.Image]:

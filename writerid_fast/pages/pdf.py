@@ -21,6 +21,7 @@ _LARGE_SHARE = 0.05  # Of the largest image's area; a smaller one, such as a log
 _NEGLIGIBLE_CROP = 0.01  # Page boxes are often rounded to whole points.
 _MOST_PATHS_IN_A_SCAN = 1  # A background or a frame.
 _WHOLE_FILES = {"DCTDecode": "JPEG", "JPXDecode": "JPEG2000"}
+_BILEVEL_FILTERS = {"CCITTFaxDecode", "JBIG2Decode"}
 _TAIL_BYTES = 1 << 16
 
 # PDFium is not thread-safe, even between documents. A fork waits, so that the child finds it at rest.
@@ -107,15 +108,21 @@ def _contents(page: Any) -> tuple[list[_Placed], int]:
 def _extracted(image: Any) -> Image.Image:
     """A JPEG is left to the decoder that its own file would get, since any change of a pixel changes the vector."""
     from pypdfium2 import PdfMatrix
+    from pypdfium2.raw import FPDF_COLORSPACE_DEVICEGRAY
 
     filters = image.get_filters(skip_simple=True)
     if len(filters) == 1 and filters[0] in _WHOLE_FILES:
         opened = Image.open(io.BytesIO(image.get_data(decode_simple=True)), formats=[_WHOLE_FILES[filters[0]]])
         check_size(*opened.size)
         return opened
-    image.set_matrix(PdfMatrix().scale(*image.get_px_size()))
-    with closing(image.get_bitmap(render=True, scale_to_original=False)) as bitmap:  # With its mask and palette.
-        return Image.frombytes("RGBA", (bitmap.width, bitmap.height), bitmap.buffer, "raw", "BGRA", bitmap.stride)
+    if _BILEVEL_FILTERS.intersection(filters) and image.get_metadata().colorspace == FPDF_COLORSPACE_DEVICEGRAY:
+        bitmap = image.get_bitmap()  # Several times as fast as drawing it.
+    else:
+        image.set_matrix(PdfMatrix().scale(*image.get_px_size()))
+        bitmap = image.get_bitmap(render=True, scale_to_original=False)  # With its mask and palette.
+    bitmap.warn_on_close = False  # The pixels are copied first.
+    with closing(bitmap):
+        return bitmap.to_pil().copy()
 
 
 def _as_placed(pixels: np.ndarray, matrix: Any, box: tuple[float, float, float, float]) -> np.ndarray:

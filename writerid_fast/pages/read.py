@@ -10,9 +10,9 @@ import cv2
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
-from . import pdf, tiff
+from . import opencv_decoding, pdf, tiff
 from .errors import UnreadablePageError
-from .grey import to_grey
+from .grey import from_bgr, to_grey
 from .limits import TOO_MANY_PIXELS, check_size
 
 SUFFIXES = {
@@ -55,6 +55,8 @@ def read_frame(path: str | os.PathLike[str], frame: int) -> np.ndarray:
             return pdf.read_frame(file, frame)
         with _open_image(file, start, frame) as image:
             check_size(*image.size)
+            if (pixels := opencv_decoding.decode(image, file)) is not None:
+                return pixels if pixels.ndim == 2 else from_bgr(pixels)
             pixels = to_grey(image)
             return _upright(pixels, image.getexif().get(ExifTags.Base.Orientation, 1))
 
