@@ -53,7 +53,8 @@ def add(folder: Path) -> tuple[int, float, float, float]:
     before = usage()
     with mock.patch.object(LocalWorker, "encode", encode):
         added = collection.add(folder / "scans")
-    return len(added.encoded), *(usage() - before)
+    wall, cpu, memory = usage() - before
+    return len(added.encoded), wall, cpu, memory
 
 
 def create(folder: Path) -> None:
@@ -77,4 +78,4 @@ def main(counts: Iterable[int]) -> None:
 
 
 if __name__ == "__main__":
-    main(map(int, sys.argv[1:] or [10_000, 100_000]))
+    main([int(count) for count in sys.argv[1:]] or [10_000, 100_000])

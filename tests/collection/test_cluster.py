@@ -203,6 +203,11 @@ def test_an_unreachable_scheduler(collection, scans, monkeypatch):
         held.bind(("127.0.0.1", 0))
         with pytest.raises(ConnectionError, match="no Dask scheduler answers"):
             collection.add(scans, scheduler=f"tcp://127.0.0.1:{held.getsockname()[1]}")
+        for protocol in "tls", "unknown":
+            with pytest.raises(ValueError, match=f"cannot connect to {protocol}://"):
+                collection.add(scans, scheduler=f"{protocol}://127.0.0.1:{held.getsockname()[1]}")
+    with pytest.raises(ValueError, match="must be an address"):
+        collection.add(scans, scheduler="")
 
 
 def test_without_a_scheduler_dask_is_not_imported(collection, scans):

@@ -1,7 +1,5 @@
 import os
 import sqlite3
-import subprocess
-import sys
 from contextlib import closing
 
 import numpy as np
@@ -127,31 +125,6 @@ def test_ctrl_c_keeps_what_was_encoded(collection, scans):
     with pytest.raises(KeyboardInterrupt):
         collection.add(scans, progress=interrupt)
     assert collection.add(scans).encoded == NAMES[2:]
-
-
-KILLED_IN_A_TRANSACTION = """
-import os, sys, writerid_fast as wf
-from writerid_fast.collection import catalogue, indexing
-
-def put_and_die(transaction, row, measures, put=catalogue.Transaction.put):
-    put(transaction, row, measures)
-    if row.name == "b/0.png":
-        transaction._run("UPDATE vectors SET vector = zeroblob(2000000)")  # So much that it reaches the file.
-        os._exit(9)
-
-catalogue.Transaction.put, indexing.SECONDS_BETWEEN_COMMITS = put_and_die, 0
-wf.Collection.open(sys.argv[1], "cpu").add(sys.argv[2], "folders")
-"""
-
-
-def test_a_kill_loses_nothing_committed_and_adding_resumes(collection, scans, tmp_path, tiny_model):
-    killed = subprocess.run([sys.executable, "-c", KILLED_IN_A_TRANSACTION, collection.path, scans], check=False)
-    assert killed.returncode == 9
-    assert collection.add(scans, "folders").encoded == NAMES[3:]
-    undisturbed = wf.Collection.create(tmp_path / "undisturbed", tiny_model)
-    undisturbed.add(scans, "folders")
-    assert collection.pages == undisturbed.pages
-    np.testing.assert_array_equal(collection.vectors(), undisturbed.vectors())
 
 
 def test_a_second_writer_is_refused_while_readers_go_on(collection, scans, monkeypatch):

@@ -5,7 +5,7 @@ import math
 import time
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 try:
     from distributed import Client, Future
@@ -25,11 +25,14 @@ def connected(scheduler: str | Client, patience: float) -> Iterator["Cluster"]:
         return
     if not (isinstance(scheduler, str) and scheduler):  # Dask would start a cluster of its own.
         raise ValueError(f"scheduler must be an address such as tcp://127.0.0.1:8786 or a Client, not {scheduler!r}")
-    try:
-        client = Client(scheduler, timeout=SECONDS_TO_CONNECT, set_as_default=False)
-    except OSError as error:
-        raise ConnectionError(f"no Dask scheduler answers at {scheduler}; `dask scheduler` starts one") from error
-    with client:
+    # Made in two steps, because a client that failed to connect and stays open holds up the interpreter's exit.
+    with closing(Client.__new__(Client)) as client:
+        try:
+            client.__init__(scheduler, timeout=SECONDS_TO_CONNECT, set_as_default=False)
+        except OSError as error:
+            raise ConnectionError(f"no Dask scheduler answers at {scheduler}; `dask scheduler` starts one") from error
+        except (TypeError, ValueError) as error:  # Such as for tls:// without certificates.
+            raise ValueError(f"cannot connect to {scheduler}: {error}") from error
         yield Cluster(client, patience)
 
 

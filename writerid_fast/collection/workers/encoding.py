@@ -63,7 +63,7 @@ def encode_rows(
     with closing(measure_pages(model, map(page, rows))) as outcomes:
         for row, (_, measures, error) in zip(rows, outcomes, strict=True):
             digest = hashes.pop(row.name, row.content_hash)
-            yield Encoded(row._replace(content_hash=digest, problem=error and error.problem), measures)
+            yield Encoded(row._replace(content_hash=digest, problem=error.problem if error else None), measures)
 
 
 def rehearse(model: Model) -> None:

@@ -35,7 +35,7 @@ class LocalWorker:
         marker.touch()
         try:
             yield
-        except KeyboardInterrupt:
+        except (KeyboardInterrupt, OSError):  # No page is to blame for these.
             if not self._wary:
                 marker.unlink()
             raise
