@@ -20,15 +20,15 @@ from .space import SAME_VECTOR_SCORE, best_first, fit_whitening, fitted_pages, w
 from .stored import Numbers, Stored, batches
 
 logger = logging.getLogger(__name__)
-REFINED, READ = 64, 5  # Pages that reach the second and the third step, for each that is asked for.
+REFINED, READ = 48, 6  # Pages that reach the second and the third step, for each that is asked for.
 LEAST_ASKED, MOST_ABOVE = 16, 64
 WHITENING_FILE, NEIGHBOURS_FILE = "whitening", "neighbours"
-_PAGES_A_TASK = 40
+_PAGES_A_TASK = 48
 _UNIT_TOLERANCE = 0.03
 
 
 class Parts(NamedTuple):
-    """Whitened pages for half the work: their products are `centred . centred - lost . lost`, and `lengths` their lengths."""
+    """Whitened pages for half the work: before scaling, their products are `centred . centred - lost . lost`."""
 
     centred: np.ndarray
     lost: np.ndarray
