@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from ..atomic import sweep
 from .options import Device, Pages, Seed, Threads, list_pages, prepare_output
 from .recipe_options import RecipeName, Settings, chosen_recipe
 from .terminal import EXIT_SOME_UNREADABLE, logger, progress_bars
@@ -43,6 +44,7 @@ def train(
     checkpoint = output.with_name(f"{output.name}.checkpoint")
     with progress_bars() as progress, unreadable_pages() as unreadable:
         model = train_model(found, chosen, seed, device, threads, checkpoint, progress, labels=writers)
+    sweep(output)
     model.save(output)
     checkpoint.unlink(missing_ok=True)
     changes = f" with {', '.join(settings)}" if settings else ""

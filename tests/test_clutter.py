@@ -1,0 +1,25 @@
+from dataclasses import replace
+
+import pytest
+
+import writerid_fast as wf
+from benchmarks import clutter
+from writerid_fast import model_file
+from writerid_fast.model import BUNDLED_MODEL
+
+N_WRITERS = 5
+
+
+@pytest.fixture(scope="module")
+def trial(data_folder):
+    """The bundled model with fewer patches a page, which is quicker and no easier."""
+    saved = model_file.read(BUNDLED_MODEL)
+    recipe = replace(saved.recipe, contours=replace(saved.recipe.contours, count=800), declutter=True)
+    model = wf.Model(recipe, saved.network_weights, saved.codebooks, saved.mean, saved.components)
+    return clutter.Trial(model, data_folder / "pages" / "test", N_WRITERS)
+
+
+# On a few lines of writing, a stamp or a miniature does decide many matches; the model card has the figures.
+@pytest.mark.parametrize("kind", [kind for kind in clutter.KINDS if kind not in (clutter.stamp, clutter.miniature)])
+def test_clutter_that_other_writers_share_does_not_decide_the_match(trial, kind):
+    assert trial.found(kind) == (N_WRITERS, N_WRITERS)
