@@ -16,12 +16,11 @@ from ..runtime import simd
 from ..runtime.jit import inline, kernel
 from ..runtime.threads import parallel_for
 from . import cpu_few
-from .cpu_exact import NONE, among_all, offer, search_directly, squared_distance, write
-from .quantize import LENGTH, TILE, WIDTH, pack_centers, pack_points
+from .cpu_exact import among_all, offer, search_directly, squared_distance, write
+from .quantize import LENGTH, OVERHANG, TILE, WIDTH, pack_centers, pack_points
 
 KEEP = 4
 FAR = np.int32(2**31 - 1)
-MOST_CENTERS_UNGROUPED = 384
 MOST_POINTS_SEARCHED_DIRECTLY = 6
 PRODUCTS_PER_GRAIN = 2**23
 CHUNK_BYTES = 2**17
@@ -45,8 +44,8 @@ def search(points: np.ndarray, books: np.ndarray, indices: np.ndarray, distances
         if not packed[-1] < np.inf:
             indices.fill(0)
             return True
-        # Groups save comparisons and cost measurements, which pays for many narrow centres only.
-        group = TILE if clusters > MOST_CENTERS_UNGROUPED * max(1, dims // 32) else 1
+        # Groups save comparisons, and each that is a candidate must be scored again: that pays for many narrow centres.
+        group = TILE if clusters > (32 + 1.5 * dims) * (indices.shape[2] + (distances is not None)) else 1
         rows = min(MOST_BLOCK_ROWS, WIDTH * -(-min(count, BLOCK_VALUES // dims + 1) // WIDTH))
         work = partial(_search, *problem, *packed, group, rows)
         grain = rows * max(1, PRODUCTS_PER_GRAIN // (rows * (books.size + 64 * dims + 1024)))
@@ -83,7 +82,7 @@ def _search(
     block = np.empty((block_rows // WIDTH, pair_count, WIDTH), np.int32)
     columns = np.empty(block_rows * ((points.shape[1] + 3) & ~3), np.float32)
     norms = np.empty(block_rows, np.float32)
-    starts = np.empty(tiles * TILE, np.int32)
+    starts = np.empty(tiles * TILE + OVERHANG, np.int32)
     keys = np.empty((block_rows // WIDTH, KEEP, WIDTH), np.int32)
     mask = 1
     while mask < tiles * TILE // group:
@@ -108,7 +107,19 @@ def _search(
                 for strip in range((rows + WIDTH - 1) // WIDTH):
                     _scan(block, strip, pairs, book, tile, min(tiles, tile + chunk), starts, group, mask, keys)
             all_finite &= _settle(
-                points, first, rows, books, book, norms, keys, group, mask, margin, indices, distances
+                points,
+                first,
+                rows,
+                books,
+                book,
+                (block, pairs, starts),
+                norms,
+                keys,
+                group,
+                mask,
+                margin,
+                indices,
+                distances,
             )
     return all_finite
 
@@ -163,6 +174,21 @@ def _scan(
             _keep(keys, keys_at, s5, center + 5, mask)
 
 
+@inline
+def _within_reach(
+    block: np.ndarray, i: int, pairs: np.ndarray, book: int, tile: int, starts: np.ndarray, reach: int
+) -> int:
+    """Scores a tile again for point `i` alone. Bit j is set if its centre j is a candidate."""
+    _, tiles, pair_count, _ = pairs.shape
+    point_at, tile_at = (i & -WIDTH) * pair_count + (i & (WIDTH - 1)), (book * tiles + tile) * pair_count * TILE
+    scores = simd.load(starts, tile * TILE, 8)
+    for pair in range(pair_count):
+        x = simd.splat_at(block, point_at + pair * WIDTH, 8)
+        scores += simd.dot_pairs(x, simd.load(pairs, tile_at + pair * TILE, 8))
+    beyond = simd.unequal_lanes(simd.minimum(scores, simd.splat(np.int32(min(reach, FAR - 1)), 8)), scores)
+    return ~np.int64(beyond) & (2**TILE - 1)
+
+
 @kernel
 def _settle(
     points: np.ndarray,
@@ -170,6 +196,7 @@ def _settle(
     rows: int,
     books: np.ndarray,
     book: int,
+    rounded: tuple[np.ndarray, np.ndarray, np.ndarray],
     norms: np.ndarray,
     keys: np.ndarray,
     group: int,
@@ -179,30 +206,31 @@ def _settle(
     distances: np.ndarray,
 ) -> bool:
     """Measures each point's candidates and writes the best. Returns whether all distances were finite."""
-    clusters, k = books.shape[1], indices.shape[2]
-    all_finite = True
+    (block, pairs, starts), clusters, k = rounded, books.shape[1], indices.shape[2]
+    candidates, all_finite = np.empty(KEEP * TILE, np.int64), True
     for i in range(rows):
         row, keys_at = first + i, (i & -WIDTH) * KEEP + (i & (WIDTH - 1))
         slot, reach = book * len(points) + row, simd.at(keys, keys_at + (k - 1) * WIDTH) + margin
-        candidates = 0
-        for rank in range(KEEP):
-            candidates += simd.at(keys, keys_at + rank * WIDTH) <= reach
-        if candidates == KEEP or not simd.at(norms, i) < np.inf:
-            best = among_all(points, row, books, book)
-        elif group > 1:
-            best = NONE
-            for rank in range(candidates):
-                begin = (simd.at(keys, keys_at + rank * WIDTH) & mask) * TILE
-                for center in range(begin, min(begin + TILE, clusters)):
-                    best = offer(best, squared_distance(points, row, books, book * clusters + center), center)
-        elif candidates == 1 and not distances.size:
-            simd.put(indices, slot, simd.at(keys, keys_at) & mask)
+        if simd.at(keys, keys_at + (KEEP - 1) * WIDTH) <= reach or not simd.at(norms, i) < np.inf:
+            all_finite &= write(among_all(points, row, books, book), slot, indices, distances)
             continue
-        else:
-            center = simd.at(keys, keys_at) & mask
-            best = (squared_distance(points, row, books, book * clusters + center), np.inf, center, 0)
-            for rank in range(1, candidates):
-                center = simd.at(keys, keys_at + rank * WIDTH) & mask
-                best = offer(best, squared_distance(points, row, books, book * clusters + center), center)
+        count = 0
+        for rank in range(KEEP - 1):
+            key = simd.at(keys, keys_at + rank * WIDTH)
+            if key > reach:
+                break
+            near = 1 if group == 1 else _within_reach(block, i, pairs, book, key & mask, starts, reach)
+            while near:
+                simd.put(candidates, count, (key & mask) * group + simd.count_bits(~near & (near - 1)))
+                count, near = count + 1, near & (near - 1)
+
+        center = simd.at(candidates, 0)
+        if count == 1 and not distances.size:
+            simd.put(indices, slot, center)
+            continue
+        best = (squared_distance(points, row, books, book * clusters + center), np.inf, center, 0)
+        for rank in range(1, count):
+            center = simd.at(candidates, rank)
+            best = offer(best, squared_distance(points, row, books, book * clusters + center), center)
         all_finite &= write(best, slot, indices, distances)
     return all_finite

@@ -7,7 +7,6 @@ from ..runtime.jit import inline, kernel
 
 Best = tuple[float, float, int, int]
 """The least two squared distances so far, and their centres."""
-NONE = (np.inf, np.inf, 0, 0)
 
 
 @inline
@@ -45,24 +44,19 @@ def _roughly(points: np.ndarray, row: int, books: np.ndarray, center: int) -> np
 
 @inline
 def offer(best: Best, squared: float, center: int) -> Best:
-    """Written to compile without branches, which would be guessed wrongly half of the time."""
     first, second, first_at, second_at = best
-    wins = (squared < first) | (squared == first) & (center < first_at)
-    places = (squared < second) | (squared == second) & (center < second_at)
-    second, second_at = (squared if places else second), (center if places else second_at)
-    return (
-        (squared if wins else first),
-        (first if wins else second),
-        (center if wins else first_at),
-        (first_at if wins else second_at),
-    )
+    if squared < first or (squared == first and center < first_at):
+        return squared, first, center, first_at
+    if squared < second or (squared == second and center < second_at):
+        return first, squared, first_at, center
+    return best
 
 
 @inline
 def among_all(points: np.ndarray, row: int, books: np.ndarray, book: int) -> Best:
     """Measures the centres that float32 cannot rule out. The first distance is NaN if any was not finite."""
     _, clusters, dims = books.shape
-    best, reach, poison = NONE, np.inf, 0.0
+    best, reach, poison = (np.inf, np.inf, 0, 0), np.inf, 0.0
     for center in range(clusters):
         if reach < _roughly(points, row, books, book * clusters + center) < np.inf:
             continue
@@ -75,16 +69,15 @@ def among_all(points: np.ndarray, row: int, books: np.ndarray, book: int) -> Bes
 @inline
 def write(best: Best, slot: int, indices: np.ndarray, distances: np.ndarray) -> bool:
     """`slot` counts the points of all books. Returns whether the distances are finite in float32."""
-    k = indices.shape[2]
-    first = last = np.float32(np.sqrt(best[0]))
-    if k == 2:
-        last = np.float32(np.sqrt(best[1]))
-    simd.put(indices, slot * k + k - 1, best[3])
-    simd.put(indices, slot * k, best[2])
-    if distances.size:
-        simd.put(distances, slot * k + k - 1, last)
-        simd.put(distances, slot * k, first)
-    return (first < np.inf) & (last < np.inf)
+    k, all_finite = indices.shape[2], True
+    # An array that is last used in one arm of a branch would have its references counted, atomically, at each call.
+    for rank in range(k):
+        distance = np.float32(np.sqrt(best[1] if rank else best[0]))
+        all_finite &= distance < np.inf
+        simd.put(indices, slot * k + rank, best[3] if rank else best[2])
+        if distances.size:
+            simd.put(distances, slot * k + rank, distance)
+    return all_finite
 
 
 @kernel

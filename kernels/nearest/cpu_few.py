@@ -11,7 +11,7 @@ STRIP = 2 * simd.LANES
 
 def suits(clusters: int, dims: int) -> bool:
     """Whether this costs a point less than rounding it and settling its candidates would."""
-    return clusters * (dims + 3) <= 600 + 6 * dims
+    return clusters * (dims + 3) <= 450 + 6 * dims
 
 
 @inline

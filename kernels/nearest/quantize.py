@@ -9,6 +9,8 @@ TILE = 6
 """Centres scored at once."""
 WIDTH = simd.LANES * (4 if simd.AVX512 else 2)
 """Points scored at once: with TILE, three quarters of the registers hold scores."""
+OVERHANG = 8 - TILE
+"""Room after the last tile, which is also read as a vector of eight."""
 LENGTH = 30_000
 """The longest rounded vector. A product and half a squared norm, each about LENGTH^2 at most, add up within int32."""
 
@@ -61,7 +63,8 @@ def pack_centers(books: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray,
     radius = np.sqrt(longest)
     scale = LENGTH / radius if radius > 0 else 0.0
 
-    pairs, halves = np.zeros((book_count, tiles, pair_count, TILE), np.int32), np.zeros(2 * pair_count, np.int16)
+    room = np.zeros(book_count * tiles * pair_count * TILE + OVERHANG, np.int32)
+    pairs, halves = room[:-OVERHANG].reshape(book_count, tiles, pair_count, TILE), np.zeros(2 * pair_count, np.int16)
     joined, most_moved = halves.view(np.int32), 0.0
     for book in range(book_count):
         for center in range(clusters):

@@ -21,13 +21,20 @@ def normalize(rows: np.ndarray, power: np.float32, result: np.ndarray) -> bool:
         if exponent in (0.5, 1):
             finite.append(scaled(rows[start:stop], exponent == 0.5, result[start:stop]))
             return
-        for first in range(start, stop, grain):  # NumPy's power is vectorised; Numba's is not
+        for first in range(start, stop, grain):  # Stored vectors depend on the last bit of NumPy's power.
             source, target = rows[first : first + grain], result[first : first + grain]
-            np.copysign(np.power(np.abs(source, out=target), power, out=target), source, out=target)
+            _copy_signs(source, np.power(np.abs(source, out=target), power, out=target))
             finite.append(scaled(target, False, target))
 
     parallel_for(len(rows), work, grain)
     return not all(finite)
+
+
+@kernel
+def _copy_signs(source: np.ndarray, target: np.ndarray) -> None:
+    """NumPy's own takes one number at a time."""
+    for at in range(source.size):
+        simd.put(target, at, np.copysign(simd.at(target, at), simd.at(source, at)))
 
 
 @inline

@@ -146,7 +146,7 @@ def test_ratio_of_a_point_on_centers(backend, max_ratio, expected):
     assert backend.get(kernels.ratio_filter(centers[1:], centers, max_ratio)).tolist() == expected
 
 
-@pytest.mark.parametrize(("clusters", "dims"), [(2, 5), (21, 32), (150, 3), (70, 17), (500, 9), (9, 300)])
+@pytest.mark.parametrize(("clusters", "dims"), [(2, 5), (17, 32), (75, 3), (150, 3), (70, 17), (500, 9), (9, 300)])
 @pytest.mark.parametrize("scale", [1, 1e-22, 1e25])
 def test_each_of_the_cpus_searches(rng, clusters, dims, scale):
     """Few centres, few points and the rest take different routes, and a point's bits must not show which."""
