@@ -23,9 +23,16 @@ class Calibration:
     """The `level` of `grouping.same_hand` that groups pages best."""
 
     @staticmethod
-    @cache
-    def bundled() -> "Calibration":
-        return Calibration(**json.loads(FILE.read_text()))
+    def bundled(model: str | None = None) -> "Calibration":
+        """That of the model with this fingerprint, if it was ever the bundled one, and otherwise the present one's."""
+        return next((stored for stored in _stored() if stored.model == model), _stored()[0])
 
     def save(self, path: Path = FILE) -> None:
-        path.write_text(json.dumps(asdict(self), indent=2) + "\n")
+        """As the present one. Those of earlier models stay, since collections keep their models."""
+        others = [stored for stored in _stored() if stored.model != self.model]
+        path.write_text(json.dumps([asdict(each) for each in (self, *others)], indent=2) + "\n")
+
+
+@cache
+def _stored() -> list[Calibration]:
+    return [Calibration(**fields) for fields in json.loads(FILE.read_text())]

@@ -52,12 +52,12 @@ class Collection:
 
     def __init__(self, path: StrPath, device: str | Device = "auto", threads: int | None = None) -> None:
         self.path = Path(path).absolute()
-        self.calibration = Calibration.bundled()
         self._device, self._threads = device, threads
         self._catalogue = Catalogue(self.path)
         self._latest: State | None = None
         with self._catalogue.reading() as transaction:
             self.fingerprint, self.dimensions, _ = transaction.header
+        self.calibration = Calibration.bundled(self.fingerprint)
 
     @classmethod
     def open(cls, path: StrPath, device: str | Device = "auto", threads: int | None = None) -> "Collection":
