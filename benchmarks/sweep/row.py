@@ -26,6 +26,8 @@ class Row:
     peers: Mapping[str, Prepare] = field(default_factory=dict)
     check: Check = close
     one_thread: bool = False
+    once: bool = False
+    """Our first call counts, as it is what the row is about."""
 
     @property
     def name(self) -> str:
@@ -43,10 +45,16 @@ def from_case(name: str, *arguments: Any) -> Any:
     return getattr(import_module(f"benchmarks.cases.{module}"), function)(*arguments)
 
 
-def cold(row: Row, variant: str = "cold", **environment: str) -> Row:
+def cold(row: Row) -> Row:
     """Each contender as a whole new process that makes the call once."""
     peers = {name: partial(in_new_process, peer) for name, peer in row.peers.items()}
-    return replace(row, variant=variant, ours=partial(in_new_process, row.ours, **environment), peers=peers)
+    return replace(row, variant="cold", ours=partial(in_new_process, row.ours), peers=peers)
+
+
+def compiling(row: Row) -> Row:
+    """A cold row whose processes find Numba's cache empty."""
+    ours = partial(row.ours, NUMBA_CACHE_DIR="{empty}")  # type: ignore[call-arg]
+    return replace(row, variant="cold, compiling", ours=ours, once=True)
 
 
 def on_one_thread(row: Row) -> Row:

@@ -91,7 +91,7 @@ class Trial:
 
     def _first_call(self, timing: Timing, call: Callable[[], Any]) -> Any:
         call = finished(call, self.device)
-        may_count = timing is not self.result.ours and self.device == "cpu" and not self.crowded
+        may_count = (self.row.once or timing is not self.result.ours) and self.device == "cpu" and not self.crowded
         if may_count:
             wait_until_idle()
         with one_thread() if self.row.one_thread else nullcontext():

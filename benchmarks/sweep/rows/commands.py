@@ -16,7 +16,7 @@ from ...harness import Prepare
 from .. import pages, stock
 from ..checks import Check, close, same_values
 from ..new_process import in_new_process, run
-from ..row import Row, scale
+from ..row import Row, compiling
 from . import collection, model
 from .ranking import same_scores
 
@@ -29,7 +29,7 @@ Read = Callable[[bytes, Path], Any]
 def command(
     inputs: Any, device: str, words: Callable[[Any], list[Any]], read: Read, **environment: str
 ) -> Callable[[], Any]:
-    """In `words`, "OUT" starts a new path and "DEVICE" stands for the device."""
+    """In `words`, "OUT" and "OUT.npz" stand for a new path and "DEVICE" for the device."""
 
     def call() -> Any:
         out = pages.new_folder() / "out"
@@ -47,9 +47,8 @@ def row(
     words: Any,
     read: Read = lambda printed, out: printed,
     peer: tuple[str, Prepare, Check] | None = None,
-    **environment: str,
 ) -> Row:
-    ours = partial(command, words=lambda given: [name, *words(given)], read=read, **environment)
+    ours = partial(command, words=lambda given: [name, *words(given)], read=read)
     peers = {peer[0]: partial(in_new_process, peer[1])} if peer else {}
     return Row(f"writerid-fast {name}", variant, shape, inputs, ours, peers, peer[2] if peer else close)
 
@@ -149,14 +148,14 @@ def encoding_rows(device: str) -> Iterator[Row]:
             shape, inputs = f"{count} x {pages.words('usual')}", partial(page_files, count)
             yield row(name, variant, shape, inputs, words, read, encoded)
             if (name, count) == ("encode", 1):
-                yield row(name, "cold, compiling", shape, inputs, words, read, encoded, NUMBA_CACHE_DIR="{empty}")
+                yield compiling(row(name, variant, shape, inputs, words, read, encoded))
 
 
 def rows(device: str) -> Iterator[Row]:
     yield from encoding_rows(device)
     if device != "cpu":
         return
-    count = 4_096 * scale(device)
+    count = 4_096
     yield row(
         "embed",
         "cold",

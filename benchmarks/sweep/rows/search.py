@@ -12,7 +12,7 @@ from writerid_fast.kernels.runtime import threads
 from ...cases import nearest, vlad
 from ...harness import Prepare, tensor
 from ..checks import close, same_entries
-from ..row import Row, cold, scale, with_variants
+from ..row import Row, cold, compiling, scale, with_variants
 
 MAX_RATIO = 0.9
 MOST_TREE_WIDTH = 8
@@ -152,7 +152,7 @@ def rows(device: str) -> Iterator[Row]:
         }
         yield from with_variants(door, device) if k == 2 else door.values()
         if k == 2 and device == "cpu":
-            yield cold(door["tiny"], "cold, compiling", NUMBA_CACHE_DIR="{empty}")
+            yield compiling(cold(door["tiny"]))
         elif k == 2:
             yield cold(door["tiny"])
     peers: dict[str, Prepare] = {"torch": filter_in_torch, **({"faiss": filter_in_faiss} if device == "cpu" else {})}
