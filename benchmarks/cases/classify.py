@@ -36,7 +36,7 @@ def grid_search(inputs: Inputs, device: str) -> Callable[[], Any]:
 
     def run() -> Any:
         with parallel_config("threading", n_jobs=-1):  # liblinear releases the GIL.
-            search = GridSearchCV(LinearSVC(tol=1e-3), {"C": COSTS}, cv=FOLDS)
+            search = GridSearchCV(LinearSVC(tol=1e-3, fit_intercept=False), {"C": COSTS}, cv=FOLDS)
             return search.fit(*(array[:-TEST_PAGES] for array in inputs))
 
     return run

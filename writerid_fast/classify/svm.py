@@ -1,7 +1,10 @@
-"""One-against-the-rest linear SVMs, as scikit-learn's `LinearSVC`: squared hinge loss and a regularised intercept.
+"""One-against-the-rest linear SVMs, with the squared hinge loss of scikit-learn's `LinearSVC`.
 
 Wide vectors are multiplied once. Every class, fold and cost is then solved on their Gram matrix, by dual coordinate
 descent (Hsieh et al. 2008), where a step costs as much as there are pages, whatever the width.
+
+Only narrow vectors get an intercept. Wide ones can be separated without, and a page from a new manuscript is nearly
+orthogonal to all training pages, so that an intercept would give each such page to the largest class.
 """
 
 import logging
@@ -27,10 +30,7 @@ class OneVsRest:
     def __init__(self, vectors: np.ndarray, classes: np.ndarray, seed: int) -> None:
         self._vectors, self._classes, self._seed = vectors, classes, seed
         self._signs = np.where(classes == np.arange(classes.max() + 1)[:, None], 1.0, -1.0)
-        self._gram = None
-        if len(vectors) <= _MOST_ROWS_PER_COLUMN * vectors.shape[1]:
-            self._gram = vectors @ vectors.T
-            self._gram += 1  # The intercept is the weight of a constant feature.
+        self._gram = vectors @ vectors.T if len(vectors) <= _MOST_ROWS_PER_COLUMN * vectors.shape[1] else None
 
     def validate(self, costs: Sequence[float]) -> tuple[np.ndarray, np.ndarray]:
         """Each of the rising costs' accuracy and loss on the pages held out in stratified folds."""
@@ -50,7 +50,7 @@ class OneVsRest:
         if self._gram is None:
             return self._primal(rows, cost)
         duals = self._dual(rows, [cost])[0][0]
-        return duals.astype(np.float32) @ self._vectors, duals.sum(axis=1).astype(np.float32)
+        return duals.astype(np.float32) @ self._vectors, np.zeros(len(duals), np.float32)
 
     def _margins(self, rows: np.ndarray, costs: Sequence[float]) -> np.ndarray:
         """(costs, classes, all rows), under SVMs that have seen only `rows`."""
