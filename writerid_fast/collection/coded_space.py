@@ -49,9 +49,9 @@ class CodedSpace:
         self._loss_scales = np.sqrt(2 - np.einsum("ij,ij->i", components, components))
 
     def vectors(self, numbers: Numbers) -> np.ndarray:
-        vectors = np.empty((len(numbers), self.stored.dimensions), np.float32)
+        numbers, vectors = np.asarray(numbers), np.empty((len(numbers), self.stored.dimensions), np.float32)
         for places in batches(range(len(numbers))):
-            vectors[places] = self.whitening.transform(self.stored.vectors([numbers[place] for place in places]))
+            vectors[places] = self.whitening.transform(self.stored.vectors(numbers[places]))
         return vectors
 
     def sketches(self, numbers: Numbers) -> np.ndarray:
