@@ -79,7 +79,7 @@ def test_a_killed_run_leaves_no_output_and_resumes(source, tmp_path, request, wr
 import itertools, os, signal
 from tests.test_shards import RowSums, shards
 shards.PART_PATCHES, count = 10, itertools.count(1)
-os.fsync = lambda file: next(count) == {writes} and os.kill(os.getpid(), signal.SIGKILL)
+os.fsync = lambda file: os.path.isfile(file) and next(count) == {writes} and os.kill(os.getpid(), signal.SIGKILL)
 shards.embed_files(RowSums(), [{str(source)!r}], {str(tmp_path / "out")!r})
 """
     assert subprocess.call([sys.executable, "-c", script], cwd=request.config.rootpath) == -signal.SIGKILL
