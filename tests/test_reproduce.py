@@ -149,6 +149,19 @@ def test_a_row_that_another_process_holds_is_left_for_last(lab, tmp_path, caplog
     assert list(done.results) == ["sum", "sift-fisher"] and lab.calls.count("learn_descriptor") == 1
 
 
+def test_clamm_alone_gives_table_vi_beside_the_competition(lab):
+    pair = [lab.folder / name for name in ("CLaMM_Training_Data_Set", "CLaMM_task1")]
+    for folder, part in zip(pair, ("train", "test")):
+        (lab.folder / part).rename(folder)
+        table = (lab.folder / f"{part}.csv").read_text()
+        for page in folder.iterdir():
+            page.rename(page.with_name(f"IRHT_{page.name}"))
+        (folder / "@CLaMM.csv").write_text("\n".join(f"IRHT_{line}" for line in table.splitlines()))
+    done = wf.reproduce(lab.folder / "out", pair, settings=TINY, device="cpu")
+    assert list(done.results) == ["scripts"]
+    assert all(text in done.markdown for text in ("| FAU | - (83.9) |", "(84.1)", "`m-vlad` (needs training and test"))
+
+
 def test_test_pages_never_reach_the_training(lab, caplog):
     shutil.copy(lab.folder / "test" / "100-IMG_MAX_0.png", lab.folder / "train" / "9-IMG_MAX_0.png")
     assert "`train`, 8" in lab.reproduce("sift-fisher").markdown and "9-IMG_MAX_0.png" in caplog.text

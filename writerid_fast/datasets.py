@@ -39,10 +39,11 @@ class Benchmark:
 
 HISTORICAL_WI = Benchmark("Historical-WI", 3_600, page=r"\d+-(\d+-)?IMG_MAX_\d+\.\w+")
 CLAMM16 = Benchmark("CLaMM16", 1_000, folder="(@|ICFHR2016_)?CLaMM[-_](Training|filelist|task1)")
+CLAMM17 = Benchmark("CLaMM17", 2_000, folder="@?ICDAR2017_CLaMM")
 CVL = Benchmark("CVL", 1_415, page=r"\d{4}-\d(-cropped)?\.tif")
 BENCHMARKS = (
     HISTORICAL_WI,
-    Benchmark("CLaMM17", 2_000, folder="@?ICDAR2017_CLaMM"),
+    CLAMM17,
     CLAMM16,
     Benchmark("HisIR19", 20_000, folder="wi_comp_19"),
     CVL,

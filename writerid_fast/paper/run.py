@@ -9,6 +9,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from ..datasets import CLAMM16, CLAMM17
 from ..gpu_start import plain_reductions
 from ..kernels.runtime import threads as kernel_threads
 from ..kernels.runtime.devices import Device, resolve
@@ -64,7 +65,7 @@ def reproduce(
     such as "schedule.max_patches=1e6", go to every row. Calls that differ only in `rows` may share `output`, at once
     or in turn, and the report shows the results of all.
     """
-    wanted, place = chosen_rows(rows or (), class_counts), resolve(device)
+    wanted, place = chosen_rows([rows] if isinstance(rows, str) else rows or (), class_counts), resolve(device)
     recipes = {row: row.recipe(settings) for row in all_rows(class_counts)}
     if any(recipe.rescans for recipe in recipes.values()):
         raise ValueError("the paper has no rescans, so they cannot be set here")
@@ -95,6 +96,8 @@ def _splits(
     if not (pages or grey or scripts):
         raise ValueError("give a pair of folders, with training and test pages")
     splits = {kind: writer_split(*pair, *labels) for kind, pair in (("binary", pages), ("grey", grey)) if pair}
+    if pages and splits["binary"].test.benchmark in (CLAMM16, CLAMM17):  # Their labels are no writers.
+        splits["scripts"] = splits.pop("binary")
     return splits | ({"scripts": script_split(*scripts, *script_labels)} if scripts else {})
 
 
