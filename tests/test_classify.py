@@ -110,6 +110,7 @@ def test_format_1_opens_and_a_later_one_is_refused(tmp_path):
         (np.eye(3), "abc", "cannot be validated"),
         (np.eye(3), ["a", 1, 1], "all names"),
         (np.full((3, 2), np.nan), "aab", "finite"),
+        (np.full((3, 2), 1e30), "aab", "squared lengths"),
     ],
 )
 def test_bad_input_is_named(vectors, labels, message):

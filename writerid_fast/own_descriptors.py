@@ -60,8 +60,8 @@ class DescriptorEncoder:
             for first in range(0, len(rows), _PAGES_AT_ONCE):
                 some = slice(first, first + _PAGES_AT_ONCE)
                 encoded[0, some] = to_host(self._encoded(pages, rows[some]))
-            chosen = labels and [None if labels[row] is None else str(labels[row]) for row in rows]
-            self.space_ = fit_space(encoded, recipe, seed, self.device, chosen or None)
+            chosen = [None if labels[row] is None else str(labels[row]) for row in rows] if labels else None
+            self.space_ = fit_space(encoded, recipe, seed, self.device, chosen)
         return self
 
     def transform(self, descriptors: Any, offsets: Array | None = None) -> np.ndarray:

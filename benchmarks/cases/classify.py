@@ -30,7 +30,7 @@ def ours(inputs: Inputs, device: str) -> Callable[[], Any]:
 
 
 def grid_search(inputs: Inputs, device: str) -> Callable[[], Any]:
-    from joblib import parallel_config
+    from joblib import parallel_config  # type: ignore[import-untyped]
     from sklearn.model_selection import GridSearchCV
     from sklearn.svm import LinearSVC
 

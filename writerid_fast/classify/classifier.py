@@ -49,8 +49,8 @@ class ScriptClassifier:
     def fit(self, pages: Any, labels: Iterable[Hashable]) -> Self:
         """`validation_` then holds the accuracy, in percent, of each C that was tried."""
         vectors, given = self._labelled(pages, labels)
-        encoded = vectors.any(axis=1)
-        vectors, given = vectors[encoded], [label for label, kept in zip(given, encoded, strict=True) if kept]
+        encoded = np.flatnonzero(vectors.any(axis=1))
+        vectors, given = vectors[encoded], [given[row] for row in encoded]
         if not (all(isinstance(label, str) for label in given) or all(isinstance(label, int) for label in given)):
             raise ValueError("labels must be all names or all whole numbers")
         classes, codes = np.unique(given, return_inverse=True)
@@ -58,6 +58,7 @@ class ScriptClassifier:
             raise ValueError(
                 f"a classifier needs pages of at least 2 classes, but the {len(given)} have {len(classes)}"
             )
+        require_finite(np.einsum("ij,ij->i", vectors, vectors), "the vectors' squared lengths")
         svms, cost, validation = OneVsRest(vectors, codes, self.seed), self.C, {}
         if cost is None:
             if len(classes) == len(given):
@@ -81,7 +82,7 @@ class ScriptClassifier:
         """Each page's class, or None for a row of zeros, which is a page without descriptors."""
         vectors = self._vectors(pages)
         best = self.decision_function(vectors).argmax(axis=1)
-        return [self.classes_[code] if kept else None for code, kept in zip(best, vectors.any(axis=1), strict=True)]
+        return [self.classes_[code] if vector.any() else None for code, vector in zip(best, vectors, strict=True)]
 
     def score(self, pages: Any, labels: Iterable[Hashable]) -> float:
         """The share of right answers, from 0 to 1, as in scikit-learn."""

@@ -55,6 +55,8 @@ def read_vectors(
     is_encoded = any(path.suffix.lower() in (".npz", ".npy") for path in paths)
     if is_encoded and len(paths) > 1:
         raise typer.BadParameter("give either pages or one file of vectors", param_hint="PAGES")
+    if is_encoded and split:
+        raise typer.BadParameter("chooses among CVL's images, not among vectors", param_hint="--split")
     check_labels(labels.source if labels else None)
     from ..datasets import open_dataset
     from ..model import load_model

@@ -91,7 +91,7 @@ class Report:
         if absent := [line.row for line in lines if line.row and line.row not in results]:
             reasons = (f"`{row}`" + (f" (needs {self.lacking[row]})" if self.lacking[row] else "") for row in absent)
             yield f"Not run: {', '.join(reasons)}."
-        for result in (results[line.row] for line in lines if line.row in results):
+        for result in (results[line.row] for line in lines if line.row and line.row in results):
             if result.c is not None:
                 yield f"The SVMs' C is {result.c:g}."
             if result.confusion:
@@ -117,7 +117,7 @@ class Report:
         if not points:
             (self.folder / PLOT).unlink(missing_ok=True)  # It showed other pages or settings.
             return
-        levels = {line.title: results[line.row].scores["map"] for line in TABLES[0].lines if line.row in results}
+        levels = {title: results[row].scores["map"] for title, row, _ in TABLES[0].lines if row and row in results}
         published = (5_000, TABLES[2].lines[0].published[-1]) if self._is_papers("binary") else None
         if (points, levels) != self._drawn:
             plot_classes({count: scores["map"] for count, scores in points}, levels, published, self.folder / PLOT)

@@ -115,7 +115,8 @@ def _run(trials: list[Trial], report: Report, device: Device, room: int, progres
     cuttings = list(dict.fromkeys(map(cutting, trials)))
     for trial in sorted(trials, key=lambda trial: cuttings.index(cutting(trial))):
         groups[trial.descriptors, trial.row.pages].append(trial)
-    queue, failures = deque((group, False) for group in groups.values()), {}
+    queue = deque((group, False) for group in groups.values())
+    failures: dict[str, str] = {}
     experiments: dict[tuple[object, ...], Experiment] = {}
     while queue:
         group, waits = queue.popleft()
