@@ -38,12 +38,12 @@ def new_folder() -> Path:
 
 
 @cache
-def files(size: str, count: int, suffix: str = ".jpg") -> list[Path]:
+def files(size: str, count: int, suffix: str = ".jpg", first: int = 0) -> list[Path]:
     """Alone in their folder, and named WRITER-NUMBER."""
     from PIL import Image
 
     folder = new_folder()
-    paths = [folder / f"{number // PAGES_A_HAND:03}-{number:03}{suffix}" for number in range(count)]
-    for number, path in enumerate(paths):
+    paths = [folder / f"{number // PAGES_A_HAND:03}-{number:03}{suffix}" for number in range(first, first + count)]
+    for number, path in enumerate(paths, first):
         Image.fromarray(page(size, number)).save(path, quality=90, compress_level=1)
     return paths

@@ -27,7 +27,7 @@ class Row:
     check: Check = close
     one_thread: bool = False
     once: bool = False
-    """Our first call counts, as it is what the row is about."""
+    """Our first call counts too, if it is long."""
 
     @property
     def name(self) -> str:

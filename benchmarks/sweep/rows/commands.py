@@ -50,7 +50,7 @@ def row(
 ) -> Row:
     ours = partial(command, words=lambda given: [name, *words(given)], read=read)
     peers = {peer[0]: partial(in_new_process, peer[1])} if peer else {}
-    return Row(f"writerid-fast {name}", variant, shape, inputs, ours, peers, peer[2] if peer else close)
+    return Row(f"writerid-fast {name}", variant, shape, inputs, ours, peers, peer[2] if peer else close, once=not peer)
 
 
 def page_files(count: int) -> model.Given:
@@ -125,8 +125,8 @@ def descriptor_file() -> Path:
     return path
 
 
-def small_pages() -> Path:
-    return pages.files("tiny", 8)[0].parent
+def small_pages(first: int = 0) -> Path:
+    return pages.files("tiny", 4, first=first)[0].parent
 
 
 def as_json(printed: bytes, out: Path) -> Any:
@@ -145,6 +145,8 @@ def encoding_rows(device: str) -> Iterator[Row]:
             return [given.arguments[0][0].parent, "-o", output, "--device", "DEVICE"]
 
         for variant, count in counts.items():
+            if name == "index" and count > 1:
+                continue
             shape, inputs = f"{count} x {pages.words('usual')}", partial(page_files, count)
             yield row(name, variant, shape, inputs, words, read, encoded)
             if (name, count) == ("encode", 1):
@@ -205,13 +207,13 @@ def rows(device: str) -> Iterator[Row]:
         lambda path: [path, "-o", "OUT", "--components", 4, "--draws", 1],
     )
     short = [word for setting in SHORT_TRAINING for word in ("--set", setting)] + ["--device", "DEVICE"]
-    yield row("train", "cold", "8 small pages, 2 steps", small_pages, lambda path: [path, "-o", "OUT", *short])
+    yield row("train", "cold", "4 small pages, 2 steps", small_pages, lambda path: [path, "-o", "OUT", *short])
     yield row(
         "reproduce",
         "cold",
-        "8 small pages, one row",
+        "4 small pages, one row",
         small_pages,
-        lambda path: [path, path, "-o", "OUT", "--rows", "m-vlad", *short],
+        lambda path: [path, small_pages(first=8), "-o", "OUT", "--rows", "m-vlad", *short],
     )
     yield row(
         "aggregate",

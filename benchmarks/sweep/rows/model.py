@@ -111,7 +111,7 @@ def rows(device: str) -> Iterator[Row]:
     yield from (load, cold(load)) if on_cpu else (load,)
 
     counts = {"tiny": ("tiny", 1), "usual": ("usual", many), "tenfold": ("usual", 10 * many)}
-    counts["many small pages"] = ("tiny", 10 * many)
+    counts["many small pages"] = ("tiny", 4 * many)
     files = {
         variant: (
             f"{count} x {pages.words(size)}, JPEG",
