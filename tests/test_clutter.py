@@ -14,7 +14,7 @@ N_WRITERS = 5
 def trial(data_folder):
     """The bundled model with fewer patches a page, which is quicker and no easier."""
     saved = model_file.read(BUNDLED_MODEL)
-    recipe = replace(saved.recipe, contours=replace(saved.recipe.contours, count=800), declutter=True)
+    recipe = replace(saved.recipe, contours=replace(saved.recipe.contours, count=800))
     model = wf.Model(recipe, saved.network_weights, saved.codebooks, saved.mean, saved.components)
     return clutter.Trial(model, data_folder / "pages" / "test", N_WRITERS)
 

@@ -2,7 +2,7 @@
 
 import json
 import tarfile
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
@@ -51,8 +51,11 @@ def test_models_keep_their_fingerprints_recipes_and_vectors(expected):
             np.testing.assert_allclose(vectors, facts["vectors"], atol=ROUNDING)
 
 
-def test_the_bundled_model_keeps_its_fingerprint():
-    assert wf.load_model(device="cpu").fingerprint.startswith("ebf036063ac95eda")
+def test_the_bundled_models_keep_their_fingerprints():
+    now = wf.load_model(device="cpu")
+    arrays = now.network_weights, now.codebooks, now.mean, now.components
+    assert now.fingerprint.startswith("73e212e4ab44e2fc")
+    assert wf.Model(replace(now.recipe, declutter=False), *arrays, "cpu").fingerprint.startswith("ebf036063ac95eda")
 
 
 def test_collections_keep_their_pages_labels_vectors_and_answers(expected):

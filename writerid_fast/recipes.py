@@ -158,6 +158,7 @@ _DEFAULT = Recipe(
     rescans=2,
     damping=4.0,
     protocol="collection",
+    declutter=True,
 )
 _PAPER = (
     Recipe(),

@@ -93,6 +93,8 @@ def test_calibration_is_claimed_only_for_its_model(collection, write, caplog):
 def test_the_bundled_calibration_is_for_the_bundled_model():
     """After rebuilding the model, run `python -m benchmarks.collection --calibrate`."""
     assert Calibration.bundled().model == wf.load_model(device="cpu").fingerprint
+    first = "ebf036063ac95edadd291e8cda28dcb140cb413469da2a1bd07e86b3bcfab8c7"
+    assert Calibration.bundled(first).model == first
 
 
 def test_a_copy_is_a_duplicate_and_no_evidence(tmp_path, rng):
