@@ -50,7 +50,8 @@ def test_a_peer_that_disagrees_or_breaks_is_no_rival():
     row = Row("abs", "tiny", "", lambda: (np.ones((2, 3), np.float32),), partial(calling, np.abs))
     row = replace(row, peers={name: partial(calling, function) for name, function in peers.items()})
     result = Trial(as_float64(row), "cpu").time()
-    assert result.rival.name == "right" and result.failed
+    assert result.rival.name == "right" and not result.failed
+    assert replace(result, peers=result.peers[:2]).failed
     assert result.peers[1].problem == "failed: LinAlgError"
     np.testing.assert_array_equal(cold(row).ours((np.array([-1, 2]),), "cpu")(), [1, 2])
 

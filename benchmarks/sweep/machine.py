@@ -15,7 +15,8 @@ def hardware(device: str, avx2_only: bool) -> str:
         return import_module("cupy").cuda.runtime.getDeviceProperties(0)["name"].decode()
     listing = Path("/proc/cpuinfo")
     names = re.findall(r"model name\s*: (.+)", listing.read_text()) if listing.exists() else []
-    return f"{names[0] if names else platform.machine()}, {threads.count()} threads" + ", AVX2 only" * avx2_only
+    cores = "one thread" if threads.count() == 1 else f"{threads.count()} threads"
+    return f"{names[0] if names else platform.machine()}, {cores}" + ", AVX2 only" * avx2_only
 
 
 def software() -> str:

@@ -44,8 +44,8 @@ class Result:
 
     @property
     def failed(self) -> bool:
-        """Ours broke, or a peer ran and disagreed."""
-        return self.ours.problem.startswith("failed") or any(peer.seconds and not peer.agrees for peer in self.peers)
+        """Ours broke, or peers ran and none agreed."""
+        return self.ours.problem.startswith("failed") or (not self.rival and any(peer.seconds for peer in self.peers))
 
 
 @dataclass
