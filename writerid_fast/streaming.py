@@ -22,6 +22,7 @@ _Result = TypeVar("_Result")
 
 GPU_WORKERS = 1  # Launching kernels holds the GIL, so more workers were no faster, and each needs its own memory.
 _MOST_DECODERS = 32  # More than one GPU worker can keep up with.
+_SPARE_THREADS = 3  # A GPU worker that has to wait for a core holds up all the decoders.
 _MOST_PINNED_PIXELS = 2**24  # Pinned memory cannot be swapped, and its pool keeps what it once had.
 _TASKS_PER_WORKER = 3  # So that one slow page does not idle the other workers.
 
@@ -89,7 +90,7 @@ def _map_on_cpu(
 def _map_on_gpu(
     function: Callable[[Array], Any], pages: Iterator[Page], device: Device, threads: int
 ) -> Generator[Outcome, None, None]:
-    """All the CPU's threads decode, and a worker feeds the GPU."""
+    """Most of the CPU's threads decode, and a worker feeds the GPU."""
 
     def pin(pixels: np.ndarray) -> np.ndarray:
         if not 0 < pixels.size <= _MOST_PINNED_PIXELS:
@@ -110,7 +111,8 @@ def _map_on_gpu(
 
     with device.current():
         device.xp.cuda.get_current_stream().synchronize()  # The workers' streams do not wait for the caller's.
-    with closing(ordered_map(lambda page: _then(pin, _read(page)), pages, min(threads, _MOST_DECODERS))) as decoded:
+    decoders = min(max(threads - _SPARE_THREADS, -(-threads // 2)), _MOST_DECODERS)
+    with closing(ordered_map(lambda page: _then(pin, _read(page)), pages, decoders)) as decoded:
         yield from ordered_map(partial(_then, work), decoded, GPU_WORKERS)
 
 
