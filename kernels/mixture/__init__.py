@@ -33,15 +33,16 @@ def mixture_statistics(descriptors: Array, offsets: Array, mixture: Array, squar
         sums, log_likelihoods = xp.zeros((len(offsets) - 1, *shape), np.float32), xp.empty(len(x), np.float32)
         cuts, first_pieces = _pieces(offsets)
         group = max(1, _VALUES_PER_GROUP // (terms.clusters * max(PIECE_ROWS, shape[1])))
+        not_finite = xp.zeros(1, np.int32)
         for first in range(0, len(cuts) - 1, group):
             bounds = cuts[first : first + group + 1]
             rows = slice(bounds[0], bounds[-1])
             pages = slice(np.searchsorted(offsets, rows.start, "right") - 1, np.searchsorted(offsets, rows.stop))
             ranges = np.clip(first_pieces[pages.start : pages.stop + 1] - first, 0, len(bounds) - 1)
             backend(x, __name__).add_sums(
-                x[rows], bounds - bounds[0], ranges, terms, sums[pages], log_likelihoods[rows]
+                x[rows], bounds - bounds[0], ranges, terms, sums[pages], log_likelihoods[rows], not_finite
             )
-        if not xp.isfinite(log_likelihoods).all() & xp.isfinite(sums).all():
+        if not_finite:
             require_finite(x, "descriptors")
             raise ValueError("descriptors are too far from the mixture for float32: scale the data down")
         return Statistics(caller.give(sums), caller.give(log_likelihoods))

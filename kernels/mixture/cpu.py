@@ -27,7 +27,13 @@ EXP2_SERIES = tuple(LOG_2**power / math.factorial(power) for power in range(6, -
 
 
 def add_sums(
-    x: np.ndarray, bounds: np.ndarray, ranges: np.ndarray, terms: Terms, sums: np.ndarray, log_likelihoods: np.ndarray
+    x: np.ndarray,
+    bounds: np.ndarray,
+    ranges: np.ndarray,
+    terms: Terms,
+    sums: np.ndarray,
+    log_likelihoods: np.ndarray,
+    not_finite: np.ndarray,
 ) -> None:
     """Piece i is rows `bounds[i]:bounds[i + 1]`. Adds pieces `ranges[p]:ranges[p + 1]`, in order, to `sums[p]`."""
     pieces = np.empty((len(bounds) - 1, *sums.shape[1:]), np.float32)
@@ -39,6 +45,7 @@ def add_sums(
 
     parallel_for(len(pieces), work, grain=1 + 2**20 * len(pieces) // (x.size * terms.clusters))
     _add_pieces(pieces.reshape(len(pieces), -1), ranges, sums.reshape(len(sums), -1))
+    not_finite |= not (np.isfinite(log_likelihoods).all() and np.isfinite(sums).all())
 
 
 @kernel

@@ -1,5 +1,6 @@
 """Launches mixture.cu."""
 
+from itertools import accumulate, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,13 @@ THREADS = 256
 
 
 def add_sums(
-    x: Array, bounds: np.ndarray, ranges: np.ndarray, terms: Terms, sums: Array, log_likelihoods: Array
+    x: Array,
+    bounds: np.ndarray,
+    ranges: np.ndarray,
+    terms: Terms,
+    sums: Array,
+    log_likelihoods: Array,
+    not_finite: Array,
 ) -> None:
     """Piece i is rows `bounds[i]:bounds[i + 1]`. Adds pieces `ranges[p]:ranges[p + 1]`, in order, to `sums[p]`."""
     xp, (count, dims), clusters = namespace(x), x.shape, terms.clusters
@@ -34,7 +41,7 @@ def add_sums(
 
     factored = (origin, factors, constants, np.float32(USUAL_STRETCH))
     cuda.launch(SOURCE, "log_densities", (row_blocks, parts), threads, (*rows, *factored, *table))
-    per_row = (np.int32(count), terms.common, softmax, log_likelihoods)
+    per_row = (np.int32(count), terms.common, softmax, log_likelihoods, not_finite)
     cuda.launch(SOURCE, "normalizers", cuda.blocks_for(count, THREADS), THREADS, (*table, *per_row))
     posteriors = (*table, softmax, np.float32(LEAST_POSTERIOR))
     cuda.launch(
@@ -46,10 +53,10 @@ def add_sums(
     )
     size = clusters * sums.shape[2]
     grid = (len(sums), cuda.blocks_for(size, THREADS))
-    cuda.launch(SOURCE, "add_pieces", grid, THREADS, (pieces, device_ranges, np.int32(size), sums))
+    cuda.launch(SOURCE, "add_pieces", grid, THREADS, (pieces, device_ranges, np.int32(size), sums, not_finite))
 
 
 def _upload(xp: Array, *arrays: np.ndarray) -> list[Array]:
     """Flat copies on the device, made in one transfer."""
     joined = xp.asarray(np.concatenate([array.ravel() for array in arrays]))
-    return xp.split(joined, np.cumsum([array.size for array in arrays[:-1]]).tolist())
+    return [joined[start:stop] for start, stop in pairwise(accumulate([0, *(array.size for array in arrays)]))]

@@ -57,7 +57,7 @@ log_densities(const float* __restrict__ x, int count, int dims, const float* __r
 
 // A thread finds its row's greatest log2 density, and the inverse of the sum of 2^(density - greatest).
 __global__ void normalizers(const float* __restrict__ densities, int clusters, long long stride, int count,
-                            float common, Floats<2>* softmax, float* log_likelihoods) {
+                            float common, Floats<2>* softmax, float* log_likelihoods, int* not_finite) {
   const int row = blockIdx.x * blockDim.x + threadIdx.x;
   if (row >= count) return;
   float greatest = -3e38f, total = 0;
@@ -68,7 +68,9 @@ __global__ void normalizers(const float* __restrict__ densities, int clusters, l
     greatest = raised;
   }
   softmax[row] = {{greatest, 1 / total}};
-  log_likelihoods[row] = (greatest + common + log2f(total)) * 0.69314718f;
+  const float log_likelihood = (greatest + common + log2f(total)) * 0.69314718f;
+  log_likelihoods[row] = log_likelihood;
+  if (!(fabsf(log_likelihood) < 3e38f)) *not_finite = 1;
 }
 
 // A block owns DIMS dimensions of a piece, two to a lane. A warp skips the rows that none of its components share.
@@ -135,10 +137,11 @@ sum_pieces(const float* __restrict__ x, int dims, const float* __restrict__ orig
 
 // A thread owns one of a page's `size` sums.
 __global__ void add_pieces(const float* __restrict__ pieces, const long long* __restrict__ ranges, int size,
-                           float* sums) {
+                           float* sums, int* not_finite) {
   const int at = blockIdx.y * blockDim.x + threadIdx.x;
   if (at >= size) return;
   float sum = sums[size_t(blockIdx.x) * size + at];
   for (long long piece = ranges[blockIdx.x]; piece < ranges[blockIdx.x + 1]; piece++) sum += pieces[piece * size + at];
   sums[size_t(blockIdx.x) * size + at] = sum;
+  if (!(fabsf(sum) < 3e38f)) *not_finite = 1;
 }
