@@ -83,7 +83,8 @@ class Trial:
                     wait_until_idle()
                 with self._noting_failure(timing):
                     [first], _ = repeat(call, 0)  # On a GPU it fills the memory pools again.
-                    further = repeat(call, SECONDS_OF_REPEATS[self.device])[0] if first < SHORT_SECONDS else []
+                    seconds = max(SECONDS_OF_REPEATS[self.device], min(3 * first, SECONDS_OF_REPEATS["cpu"]))
+                    further = repeat(call, seconds)[0] if first < SHORT_SECONDS else []
                     timing.seconds = min([first, *further])
         self._untimed.clear()
         _release_gpu_memory(self.device)

@@ -57,7 +57,7 @@ def search(points: np.ndarray, books: np.ndarray, indices: np.ndarray, distances
 def _read_only(array: np.ndarray) -> np.ndarray:
     """Numba compiles anew for read-only arrays; making all of them so halves the work."""
     view = array.view()
-    view.setflags(False)
+    view.setflags(write=False)
     return view
 
 
@@ -185,7 +185,7 @@ def _within_reach(
     for pair in range(pair_count):
         x = simd.splat_at(block, point_at + pair * WIDTH, 8)
         scores += simd.dot_pairs(x, simd.load(pairs, tile_at + pair * TILE, 8))
-    beyond = simd.unequal_lanes(simd.minimum(scores, simd.splat(np.int32(min(reach, FAR - 1)), 8)), scores)
+    beyond = simd.unequal_lanes(simd.minimum(scores, simd.splat(np.int32(min(reach, int(FAR) - 1)), 8)), scores)
     return ~np.int64(beyond) & (2**TILE - 1)
 
 

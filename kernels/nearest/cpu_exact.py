@@ -73,7 +73,7 @@ def write(best: Best, slot: int, indices: np.ndarray, distances: np.ndarray) -> 
     # An array that is last used in one arm of a branch would have its references counted, atomically, at each call.
     for rank in range(k):
         distance = np.float32(np.sqrt(best[1] if rank else best[0]))
-        all_finite &= distance < np.inf
+        all_finite &= bool(distance < np.inf)
         simd.put(indices, slot * k + rank, best[3] if rank else best[2])
         if distances.size:
             simd.put(distances, slot * k + rank, distance)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..nearest.search import assign, refuse
-from ..runtime.arrays import Array, Caller, backend, namespace, to_host
+from ..runtime.arrays import Array, Caller, backend, namespace, to_host, uses_cuda
 
 PIECE_ROWS = 16_384
 MOST_PIECES = 64
@@ -26,10 +26,10 @@ def vlad(descriptors: Array, offsets: Array, codebooks: Array) -> Array:
         offsets = checked_offsets(offsets, len(descriptors))
         used = descriptors[: offsets[-1]]
         bounds = caller.xp.asarray(offsets)  # uploaded first: later, the copy would wait for the search
-        xp = caller.xp
-        if codebooks.shape[1] == 1:  # sum pooling, which has nothing to search for
-            sums = _sum_pages(used, offsets, bounds, codebooks, xp.zeros((len(codebooks), len(used)), np.int32))
-            not_finite = not (xp.isfinite(sums).all() and xp.isfinite(codebooks).all())
+        # Sum pooling has nothing to search for, though on a GPU the search is the quickest check for NaN.
+        if codebooks.shape[1] == 1 and not uses_cuda(descriptors):
+            sums = _sum_pages(used, offsets, bounds, codebooks, np.zeros((len(codebooks), len(used)), np.int32))
+            not_finite = not (np.isfinite(sums).all() and np.isfinite(codebooks).all())
         else:
             labels, not_finite = assign(used, codebooks)
             sums = _sum_pages(used, offsets, bounds, codebooks, labels)

@@ -47,7 +47,7 @@ def test_matches_float64(backend, lengths, books, clusters, dims, offset):
 
 @pytest.mark.parametrize(
     ("lengths", "books", "clusters", "dims"),
-    [([1500], 1, 2, 8), ([3] * 40, 2, 100, 4), ([99], 1, 600, 5), ([40], 2, 9, 270)],
+    [([1500], 1, 2, 8), ([3] * 40, 2, 100, 4), ([99], 1, 600, 5), ([40], 2, 9, 270), ([300], 11, 9, 4)],
 )
 def test_other_shapes(backend, rng, lengths, books, clusters, dims):
     check(backend, *problem(rng, lengths, books, clusters, dims))
@@ -92,3 +92,12 @@ def test_refuses_nan(backend, rng, name):
 def test_refuses_what_does_not_fit(offsets, width, message):
     with pytest.raises(ValueError, match=message):
         kernels.vlad(np.ones((10, 4)), offsets, np.ones((2, 3, width)))
+
+
+def test_one_centre_sums_all_residuals_and_still_refuses_nan(backend, rng):
+    x, center = rng.normal(size=(30, 5)), rng.normal(size=(1, 5))
+    sums = backend.get(kernels.vlad(backend.put(x), [0, 10, 30], center))
+    np.testing.assert_allclose(sums[:, 0], np.add.reduceat(x - center, [0, 10]), atol=1e-4)
+    x[12, 3] = np.nan
+    with pytest.raises(ValueError, match="descriptors must be finite"):
+        kernels.vlad(backend.put(x), [0, 10, 30], center)

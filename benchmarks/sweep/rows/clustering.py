@@ -1,6 +1,7 @@
 """`MiniBatchKMeans`."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -110,10 +111,11 @@ def method_rows(variant: str, shape: tuple[int, int, int], device: str) -> Itera
         f"{count:,} x {width}, {clusters} clusters",
         partial(nearest.make_inputs, count, clusters, width, device),
     )
-    for method, peers, check in [
+    methods: list[tuple[str, dict[str, Prepare], Any]] = [
         ("predict", search_peers(device, 1, width), same_entries),
         ("transform", {"torch": distances_in_torch}, close),
-    ]:
+    ]
+    for method, peers, check in methods:
         call = partial(fitted, method=method)
         peers |= {"scikit-learn": partial(call, whose="peer")} if device == "cpu" else {}
         yield Row(f"MiniBatchKMeans.{method}", variant, words, inputs, partial(call, whose="ours"), peers, check)
@@ -130,8 +132,8 @@ def rows(device: str) -> Iterator[Row]:
     fits = {variant: fit_row(variant, shape, device) for variant, shape in shapes.items()}
     for row in with_variants(fits, device):
         if row.variant == "cold":  # finding faiss's rounds would run ours in the peer's process
-            peers = {**fits["tiny"].peers, "faiss": partial(five_rounds_in_faiss, clusters=shapes["tiny"][2])}
-            row = cold(Row(row.door, "tiny", row.shape, row.inputs, fits["tiny"].ours, peers, row.check))
+            faiss: Prepare = partial(five_rounds_in_faiss, clusters=shapes["tiny"][2])
+            row = cold(replace(fits["tiny"], peers={**fits["tiny"].peers, "faiss": faiss}))
         yield row
     methods = [row for variant in ("tiny", "usual", "tenfold") for row in method_rows(variant, shapes[variant], device)]
     yield from sorted(methods, key=lambda row: row.door)

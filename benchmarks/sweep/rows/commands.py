@@ -34,7 +34,7 @@ def command(
     def call() -> Any:
         out = pages.new_folder() / "out"
         given = [{"OUT": out, "OUT.npz": f"{out}.npz", "DEVICE": device}.get(word, word) for word in words(inputs)]
-        return read(run([*PROGRAM, *given], **environment), out)
+        return read(run([*PROGRAM, *given], b"", **environment), out)
 
     return call
 

@@ -110,13 +110,14 @@ def own_descriptors(inputs: vlad.Inputs, device: str) -> Callable[[], Any]:
 def vlad_rows(device: str) -> Iterator[Row]:
     plain = [vlad_row(size, vlad_shapes(device)[size], device) for size in SIZES]
     lloyd, near = "faiss" if device == "cpu" else "flashlib", partial(close, tolerance=0.02)
-    for door, ours, peers, check, count in [
+    doors: list[tuple[Any, ...]] = [
         ("VLAD.fit", vlad_fit, {lloyd: fit_by_lloyd}, partial(no_worse, loss=inertia, slack=0.05), 2),
         ("VLAD.transform", vlad_transform, plain[1].peers, plain[1].check, 3),
         ("SumPooling.transform", sum_pooling, {"torch": sums_in_torch}, near, 3),
         ("kernels.max_pooled_vlad", max_pool.ours, {"torch": max_pool.page_by_page}, near, 3 if device == "cpu" else 2),
         ("DescriptorEncoder, fit and transform", own_descriptors, {}, close, 2),
-    ]:
+    ]
+    for door, ours, peers, check, count in doors:
         yield from (Row(door, row.variant, row.shape, row.inputs, ours, peers, check) for row in plain[:count])
 
 

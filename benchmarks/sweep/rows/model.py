@@ -74,7 +74,7 @@ def loaded_in_torch(inputs: Given, device: str) -> Callable[[], Any]:
 
     def load() -> Any:
         stock.network(inputs.parts).to(device)
-        return max(load_file(*inputs.arguments, device=device).values(), key=lambda array: array.numel())
+        return max(load_file(inputs.arguments[0], device=device).values(), key=lambda array: array.numel())
 
     return load
 
