@@ -1,6 +1,5 @@
 """The numbers that both back ends of `binarize` share."""
 
-SMOOTHING_SIGMA = 2.0  # binarize.cu holds its weights
 PAPER_WINDOW = 41
 # Contrast is not amplified beyond this, so noise in a black scanner bed stays paper and nothing divides by zero.
 DARKEST_PAPER = 32

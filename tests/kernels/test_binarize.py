@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from writerid_fast.kernels.binarize import binarize, cpu
+from writerid_fast.kernels.runtime import threads
 
 
 def naive_binarize(grey):
@@ -36,11 +37,20 @@ def test_matches_float64(backend, rng, shape):
     assert np.mean(backend.get(binarize(backend.put(grey))) != naive_binarize(grey)) < 1e-3
 
 
-@pytest.mark.parametrize("shape", [(1, 1), (4, 1), (3, 70), (90, 131)])
-def test_every_device_gives_the_same_bits(backend, rng, shape):
+def opencv_binarize(grey):
+    paper = cv2.blur(cv2.dilate(cv2.GaussianBlur(grey, (0, 0), 2), np.ones((41, 41), np.uint8)), (41, 41))
+    darkness = cv2.divide(cv2.subtract(paper, grey), paper.clip(32), scale=255)
+    otsu, _ = cv2.threshold(darkness, 0, 255, cv2.THRESH_OTSU)
+    return cv2.threshold(darkness, max(otsu, 39), 255, cv2.THRESH_BINARY_INV)[1]
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (4, 1), (3, 70), (190, 131)])
+def test_every_device_gives_the_bits_of_opencv(backend, rng, shape, monkeypatch):
+    monkeypatch.setattr(cpu, "_PIXELS_PER_GRAIN", 1)
     grey = cv2.blur(rng.integers(0, 256, shape, np.uint8), (2, 2))
-    expected = cpu.binarize(grey)
-    np.testing.assert_array_equal(backend.get(binarize(backend.put(grey))), expected, strict=True)
+    with threads.limit(3):
+        page = backend.get(binarize(backend.put(grey)))
+    np.testing.assert_array_equal(page, opencv_binarize(grey), strict=True)
 
 
 def test_finds_the_ink_under_uneven_light_and_then_changes_nothing(backend, rng):
