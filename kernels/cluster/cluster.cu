@@ -4,7 +4,8 @@ constexpr int WARP = 32, TEAM = 8, THREADS = 256, TEAMS = THREADS / TEAM;
 using Index = long long;
 using Bits = unsigned long long;
 
-__device__ inline Index own_row() { return Index(blockIdx.x) * TEAMS + threadIdx.x / TEAM; }
+__device__ inline Index own_item() { return Index(blockIdx.x) * THREADS + threadIdx.x; }
+__device__ inline Index own_row() { return own_item() / TEAM; }
 __device__ inline int member() { return threadIdx.x % TEAM; }
 __device__ inline unsigned team_lanes() { return ((1u << TEAM) - 1) << threadIdx.x % WARP / TEAM * TEAM; }
 
@@ -46,14 +47,14 @@ __global__ void find_reach(const T* x, const double* origin, Index count, int wi
   auto larger_or_nan = [](double a, double b) { return a > b || a != a ? a : b; };
   double reach = 0;
   for (Index row = own_row(); row < count; row += Index(gridDim.x) * TEAMS)
-#pragma unroll 4
+#pragma unroll 8
     for (int column = member(); column < width; column += TEAM)
       reach = larger_or_nan(reach, fabs(x[row * width + column] - origin[column]));
   write_for_block(reach, larger_or_nan, reaches);
 }
 
 __global__ void step_through(Index first, Index step, Index count, Index* order) {
-  const Index position = Index(blockIdx.x) * THREADS + threadIdx.x;
+  const Index position = own_item();
   if (position < count) order[position] = (first + position * step) % count;
 }
 
@@ -63,7 +64,7 @@ __global__ void scale_rows(const T* __restrict__ x, const Index* rows, const dou
   const Index position = own_row();
   if (position >= count) return;
   x += rows[position] * width;
-#pragma unroll 4
+#pragma unroll 8
   for (int column = member(); column < width; column += TEAM)
     scaled[position * width + column] = (x[column] - origin[column]) * scale;
 }
@@ -73,7 +74,7 @@ __global__ void sum_squares(const float* x, const double* weights, Index count, 
   double total = 0;
   for (Index row = own_row(); row < count; row += Index(gridDim.x) * TEAMS) {
     double squared = 0;
-#pragma unroll 4
+#pragma unroll 8
     for (int column = member(); column < width; column += TEAM) {
       const double value = x[row * width + column];
       squared += value * value;
@@ -116,22 +117,19 @@ __global__ void add_rows(const float* x, const double* weights, const Index* lab
   if (row < count) move_row(x + row * width, weights[row], width, sums, labels[row]);
 }
 
-// `leads` and `targets` may be null.
+// A thread owns one value, since this short step waits on nothing but latency. `leads` and `targets` may be null.
 __global__ void update_means(const Index* sums, float momentum, Index clusters, int width, float* centers,
                              double* masses, float* leads, float* targets) {
-  const Index cluster = own_row();
+  const Index at = own_item(), cluster = at / width, column = at % width;
   if (cluster >= clusters) return;
   const Index* sum = sums + cluster * (width + 1);
   const double mass = sum[width];
-  if (member() == 0) masses[cluster] = mass;
-  for (int column = member(); column < width; column += TEAM) {
-    const Index at = cluster * width + column;
-    const float before = centers[at], mean = mass > 0 ? float(sum[column] / mass) : before;
-    centers[at] = mean;
-    if (!leads) continue;
-    leads[at] = momentum * (leads[at] + (mean - before));
-    targets[at] = mean + leads[at];
-  }
+  if (column == 0) masses[cluster] = mass;
+  const float before = centers[at], mean = mass > 0 ? float(sum[column] / mass) : before;
+  centers[at] = mean;
+  if (!leads) return;
+  leads[at] = momentum * (leads[at] + (mean - before));
+  targets[at] = mean + leads[at];
 }
 
 __device__ inline double hartigan_cost(double distance, double mass, double weight, bool is_member) {
@@ -156,7 +154,7 @@ __global__ void reassign(const float* x, const double* weights, Index* labels, c
 
 __device__ inline float dot_about(const float* center, const float* a, const float* b, int width) {
   float product = 0;
-#pragma unroll 4
+#pragma unroll 8
   for (int column = member(); column < width; column += TEAM) {
     product += (a[column] - center[column]) * (b[column] - center[column]);
   }
@@ -198,7 +196,7 @@ __global__ void split_gains(const Index* sums, const Index* far_sums, Index clus
 }
 
 __global__ void regroup_rows(const Index* halves, const Index* destinations, Index count, Index* labels) {
-  const Index row = Index(blockIdx.x) * THREADS + threadIdx.x;
+  const Index row = own_item();
   if (row < count) labels[row] = destinations[halves[row]];
 }
 

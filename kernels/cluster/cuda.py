@@ -67,11 +67,14 @@ def add_rows(x: Array, weights: Array, labels: Array, sums: Array) -> None:
 
 
 def update_means(sums: Array, centers: Array, masses: Array) -> None:
-    _for_each_row("update_means", centers.shape, [sums, np.float32(0)], [centers, masses, None, None])
+    follow_means(sums, np.float32(0), centers, masses, None, None)
 
 
-def follow_means(sums: Array, momentum: float, centers: Array, masses: Array, leads: Array, targets: Array) -> None:
-    _for_each_row("update_means", centers.shape, [sums, momentum], [centers, masses, leads, targets])
+def follow_means(
+    sums: Array, momentum: np.float32, centers: Array, masses: Array, leads: Array, targets: Array
+) -> None:
+    blocks = blocks_for(centers.size, _THREADS)
+    _for_each_row("update_means", centers.shape, [sums, momentum], [centers, masses, leads, targets], blocks)
 
 
 def reassign(
