@@ -7,6 +7,7 @@ import safetensors.numpy
 
 import writerid_fast as wf
 from writerid_fast import model_file
+from writerid_fast.model import BUNDLED_MODEL
 from writerid_fast.recipes import RECIPES
 
 RECIPE = replace(RECIPES["zernike-vlad"], exemplar_svm=True, svm_c=1.0)
@@ -34,8 +35,8 @@ def test_no_flipped_bit_goes_unnoticed(contents, tmp_path):
 
 
 def test_a_model_of_the_first_release_s_settings_keeps_its_format(tmp_path):
-    bundled = wf.load_model(device="cpu")
-    bundled.save(tmp_path / "model")
+    bundled = model_file.read(BUNDLED_MODEL)
+    model_file.write(replace(bundled, recipe=replace(bundled.recipe, declutter=False)), tmp_path / "model")
     with safetensors.safe_open(tmp_path / "model", "numpy") as file:
         metadata = json.loads(file.metadata()["writerid-fast"])
     assert metadata["format_version"] == 1 and "encoder" not in metadata["recipe"]
