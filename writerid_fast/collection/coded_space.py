@@ -6,6 +6,8 @@ each keep fewer pages: an estimate from one bit an entry, one from two bits, and
 """
 
 import logging
+from contextlib import AbstractContextManager, nullcontext
+from threading import Lock
 from typing import NamedTuple
 
 import numpy as np
@@ -60,8 +62,11 @@ class CodedSpace:
     def scores(self, query: np.ndarray) -> "ShortlistScores":
         return ShortlistScores(self, query)
 
-    def parts(self, numbers: np.ndarray) -> Parts:
-        centred = scan.widened(self.stored.halves(numbers))
+    def parts(self, numbers: np.ndarray, turn: AbstractContextManager[object] | None = None) -> Parts:
+        """The catalogue is read within `turn`."""
+        with turn or nullcontext():
+            halves = self.stored.halves(numbers)
+        centred = scan.widened(halves)
         # Hashes are slow to check, but damage that would change a score changes the length.
         if not (abs(np.einsum("ij,ij->i", centred, centred) - 1) < _UNIT_TOLERANCE).all():
             centred = self.stored.vectors(numbers)
@@ -104,10 +109,12 @@ class ShortlistScores:
         return (kernels.project(centred, centred) - kernels.project(lost, lost)) / np.outer(lengths, lengths)
 
     def _read(self, numbers: np.ndarray) -> None:
+        turn = Lock()  # One thread reads while another computes. Two readers would trade the GIL at every row.
+
         def read(start: int, stop: int) -> None:
             for first in range(start, stop, _PAGES_A_TASK):
                 some = numbers[first : min(first + _PAGES_A_TASK, stop)]
-                centred, _, lengths = self._space.parts(some)
+                centred, _, lengths = self._space.parts(some, turn)
                 self.cosines[some] = kernels.project(centred, self._direction[None])[:, 0] / lengths
 
         threads.parallel_for(len(numbers), read, _PAGES_A_TASK)
