@@ -34,7 +34,7 @@ class Problem(NamedTuple):
     """The first arguments of every search kernel."""
 
     points: Array
-    count: np.int64
+    point_count: np.int64
     books: Array
     book_count: np.int32
     clusters: np.int32

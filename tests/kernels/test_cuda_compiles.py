@@ -43,6 +43,8 @@ def sweep_shapes():
             kernels.vlad(zeros(1, width), [0, 1], zeros(1, clusters, width))
     for clusters in (50, 100, 200, 250, 300):  # each layout of few centres, then ungrouped many
         kernels.nearest(zeros(1, 64), zeros(clusters, 64))
+    kernels.project(zeros(50, 1), zeros(50, 1))
+    kernels.power_normalize(zeros(1, 2**19))
     for width in (1, 34, *range(16, 161, 16)):
         for rows in (1, 8):
             kernels.project(zeros(rows, width), zeros(2, width))

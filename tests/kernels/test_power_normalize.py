@@ -47,3 +47,13 @@ def test_refuses_what_is_not_finite(backend, value, power):
 def test_refuses_other_powers(power):
     with pytest.raises(ValueError, match=f"not {power}"):
         kernels.power_normalize(np.ones(3), power)
+
+
+def test_very_long_rows(backend, rng):
+    vectors = (rng.normal(size=(2, 300_004)) * [[1], [1e6]]).astype(np.float32)
+    roots = np.sign(vectors) * np.sqrt(abs(vectors), dtype=np.float64)
+    result = backend.get(kernels.power_normalize(backend.put(vectors)))
+    np.testing.assert_allclose(result, roots / np.linalg.norm(roots, axis=1, keepdims=True), rtol=1e-5)
+    vectors[1, -1] = np.nan
+    with pytest.raises(ValueError, match="vectors must be finite"):
+        kernels.power_normalize(backend.put(vectors))

@@ -41,3 +41,12 @@ def test_threads_share_rows_or_components_without_changing_a_bit(rng, shape):
         x[-1, 0] = 3e38
         with pytest.raises(ValueError, match="too large for float32"):
             kernels.project(x, components)
+
+
+@pytest.mark.parametrize("dims", [17, 2100])
+def test_a_large_batch_gives_the_bits_of_single_rows(backend, rng, dims):
+    rows = 5000 if backend.name == "cuda" else 29  # enough to fill the card
+    x, components = (rng.normal(size=(count, dims)).astype(np.float32) for count in (rows, 37))
+    together = backend.get(kernels.project(backend.put(x), components))
+    np.testing.assert_allclose(together, x.astype(np.float64) @ components.T, atol=1e-5 * dims**0.5)
+    np.testing.assert_array_equal(backend.get(kernels.project(backend.put(x[-2:]), components)), together[-2:])
