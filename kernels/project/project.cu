@@ -49,7 +49,7 @@ __device__ inline void sum_share(Matrix x, long long first_row, Matrix component
 
 // For few products: a block owns one tile, and each of its warps a share.
 template <int ROWS, int COLUMNS>
-__global__ void __launch_bounds__(32 * MOST_SHARES, 2)
+__global__ void __launch_bounds__(32 * MOST_SHARES)
 project(const float* x, long long count, const float* components, long long columns, long long dims, float* result) {
   __shared__ float share_sums[MOST_SHARES][ROWS * COLUMNS];
   const long long column_tiles = (columns + COLUMNS - 1) / COLUMNS;
