@@ -5,6 +5,7 @@ import numpy as np
 from .. import kernels
 from ..kernels.exemplar import arrange, solve_duals
 from ..kernels.runtime.arrays import Array, namespace, uses_cuda
+from ..symmetric import positive_inverse
 
 MOST_ROWS_PER_COLUMN = {"cpu": 8, "cuda": 64}
 """With more negatives for each dimension, Newton's method on the CPU is quicker than products with an n x n matrix."""
@@ -28,7 +29,7 @@ class SharedInverse:
         gram = kernels.project(centred, centred) + along_mean[:, None]
         gram += along_mean + (mean * mean).sum() + 1
         gram.ravel()[:: count + 1] += ridge
-        inverse = xp.linalg.inv(gram)
+        inverse = positive_inverse(gram)
         row_sums = inverse.sum(axis=1)
         self._shift, self._row_sums = ridge / count, row_sums.astype(np.float32)
         self._pull_at_mean, self._least_complement = (

@@ -6,6 +6,7 @@ import numpy as np
 
 from .. import kernels
 from ..kernels.runtime.arrays import Array, namespace, require_finite, to_host
+from ..symmetric import leading_eigenpairs
 
 
 class SoftWhitening:
@@ -53,8 +54,9 @@ def shrinking_components(
 ) -> np.ndarray:
     """Components that leave `kept_share(eigenvalues)` of the leading eigenvalues of `spread.T @ spread`."""
     is_wide = len(spread) < spread.shape[1]
-    variances, axes = np.linalg.eigh((spread @ spread.T if is_wide else spread.T @ spread).astype(np.float64))
-    leading = np.flatnonzero(variances > 1e-6 * variances[-1])[::-1][:max_directions]
+    products = spread @ spread.T if is_wide else spread.T @ spread
+    variances, axes = leading_eigenpairs(products.astype(np.float64), max_directions)
+    leading = np.flatnonzero(variances > 1e-6 * variances[:1])
     variances, axes = variances[leading], axes[:, leading]
     taken = 1 - np.sqrt(kept_share(variances))
     axes = (axes * np.sqrt(taken / (variances if is_wide else 1))).T[taken > 0].astype(np.float32)

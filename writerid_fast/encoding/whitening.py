@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from ..estimator_input import in_kind_of, on_device
 from ..kernels.runtime.arrays import Array, is_cupy, namespace, require_finite, to_host
 from ..kernels.runtime.devices import Device
+from ..symmetric import leading_eigenpairs
 from .steps import whiten
 
 _VALUES_PER_BLOCK = {"cpu": 2**14, "cuda": 2**23}
@@ -61,12 +62,12 @@ class Whitening(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
 
     def _components(self, x: Array, mean: Array, products: Array) -> tuple[Array, Array]:
         xp = namespace(x)
-        variances, vectors = xp.linalg.eigh(products)
+        variances, vectors = leading_eigenpairs(products, self.n_components)
         # What rounding alone can leave: of the products in float64, and of the data in their own type.
-        squared_size = variances.sum() + mean @ mean
-        noise = variances[-1] * max(x.shape) * np.finfo(np.float64).eps
-        noise += squared_size / len(variances) * np.finfo(x.dtype).eps ** 2
-        kept = xp.flatnonzero(variances > noise)[::-1][: self.n_components]
+        squared_size = products.trace() + mean @ mean
+        noise = variances[0] * max(x.shape) * np.finfo(np.float64).eps
+        noise += squared_size / len(products) * np.finfo(x.dtype).eps ** 2
+        kept = xp.flatnonzero(variances > noise)
         if not len(kept):
             raise ValueError(f"X cannot be whitened: its {len(x)} rows are all the same")
         variances = variances[kept]

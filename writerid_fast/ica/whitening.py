@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-import scipy.linalg
 
 from ..kernels.runtime.arrays import Array, namespace, uses_cuda
+from ..symmetric import leading_eigenpairs
 
 _EPSILON = float(np.finfo(np.float64).eps)
 _TRUSTED_BY_EIGH = 1e-5  # deviations, relative to the largest: good to six digits there
@@ -83,11 +83,8 @@ def _by_gram(x: Array, mean: Array, count: int) -> tuple[Array, Array]:
 
 def _strongest(symmetric: Array, count: int) -> tuple[Array, Array]:
     """The leading eigenvectors, as columns, and the roots of their eigenvalues."""
-    xp, size = namespace(symmetric), len(symmetric)
+    xp = namespace(symmetric)
     if not xp.isfinite(symmetric).all():
         raise ValueError("the variance of X overflows float64: scale X down")
-    if xp is np and 4 * count < size:
-        values, vectors = scipy.linalg.eigh(symmetric, subset_by_index=(size - count, size - 1), check_finite=False)
-    else:
-        values, vectors = xp.linalg.eigh(symmetric)
-    return xp.ascontiguousarray(vectors[:, ::-1][:, :count]), xp.sqrt(xp.maximum(values[::-1][:count], 0))
+    values, vectors = leading_eigenpairs(symmetric, count)
+    return xp.ascontiguousarray(vectors), xp.sqrt(xp.maximum(values, 0))
