@@ -44,6 +44,6 @@ def evaluate(vectors: Array, labels: Iterable[Hashable], missing: Iterable[Hasha
 def plain_labels(labels: Iterable[Hashable]) -> list[Hashable]:
     """Python values, because a tensor's elements hash by identity. NaN, a table's empty cell, is no label."""
     values = labels.tolist() if hasattr(labels, "tolist") else list(labels)
-    if not all(isinstance(label, Hashable) for label in values):
+    if not all(issubclass(kind, Hashable) for kind in set(map(type, values))):
         raise ValueError("labels must hold one name or number for each page, not lists or arrays")
     return [None if isinstance(label, float) and math.isnan(label) else label for label in values]

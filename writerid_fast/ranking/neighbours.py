@@ -1,6 +1,6 @@
 """Re-ranking: each page's vector takes in those of its nearest neighbours."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -14,12 +14,12 @@ MUTUAL_WEIGHT = 0.5
 MUTUAL_SOFTNESS = 0.3  # A link weakens by 1/e for each such share that it falls short of both pages' best cosines.
 SGR_WIDTH = 0.4
 _PUBLISHED_NEIGHBOURS = 2
-_ROWS_AT_ONCE = 16  # which stay in the cache while they are searched
+_VALUES_AT_ONCE = 2**16
 _ROUNDING = 1e-6  # Equal rows may round apart in a matrix product.
 
 
 class _Links(NamedTuple):
-    """From each page to its nearest others."""
+    """From each page to its nearest others, in the order of both."""
 
     pages: np.ndarray
     others: np.ndarray
@@ -37,7 +37,7 @@ def rerank(vectors: Array, method: str = "mutual") -> np.ndarray:
     """
     if method not in _METHODS:
         raise ValueError(f"method must be one of {', '.join(_METHODS)}, not {method!r}")
-    return _METHODS[method](_unit(checked_vectors(vectors)))
+    return _METHODS[method](_to_unit_length(checked_vectors(vectors).copy()))
 
 
 def rerank_cosines(cosines: np.ndarray) -> np.ndarray:
@@ -75,8 +75,12 @@ def _reciprocal(vectors: np.ndarray) -> np.ndarray:
 
 
 def _sgr(vectors: np.ndarray) -> np.ndarray:
-    links, is_page = _nearest(vectors, _PUBLISHED_NEIGHBOURS), vectors.any(axis=1)
-    likeness = np.exp(-((1 - vectors @ vectors.T) ** 2) / SGR_WIDTH) * np.outer(is_page, is_page)
+    likeness, is_blank = vectors @ vectors.T, ~vectors.any(axis=1)
+    links = _links(map(np.copy, _in_cache([likeness])), len(vectors), _PUBLISHED_NEIGHBOURS)
+    for rows in _in_cache([likeness]):
+        np.square(np.subtract(1, rows, out=rows), out=rows)
+        np.exp(np.divide(rows, -SGR_WIDTH, out=rows), out=rows)
+    likeness[is_blank] = likeness[:, is_blank] = 0
     return _merged(likeness, links, links.cosines)
 
 
@@ -84,9 +88,14 @@ _METHODS = {"mutual": _mutual, "reciprocal": _reciprocal, "sgr": _sgr}
 
 
 def _nearest(vectors: np.ndarray, count: int) -> _Links:
-    blocks = (block for _, block in cosine_blocks(vectors))
-    few = (block[first : first + _ROWS_AT_ONCE] for block in blocks for first in range(0, len(block), _ROWS_AT_ONCE))
-    return _links(few, len(vectors), count)
+    return _links(_in_cache(block for _, block in cosine_blocks(vectors)), len(vectors), count)
+
+
+def _in_cache(blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+    """The blocks' rows, as many at a time as stay in the cache over several passes."""
+    for block in blocks:
+        rows = 1 + _VALUES_AT_ONCE // max(1, block.shape[1])
+        yield from (block[first : first + rows] for first in range(0, len(block), rows))
 
 
 def _links(blocks: Iterable[np.ndarray], n: int, count: int) -> _Links:
@@ -100,17 +109,24 @@ def _links(blocks: Iterable[np.ndarray], n: int, count: int) -> _Links:
         found.append((pages + first, others, cosines[pages, others]))
         first += len(cosines)
     pages, others, cosines = map(np.concatenate, zip(*found, strict=True))
-    return _Links(pages, others, cosines, np.isin(pages * n + others, others * n + pages))
+    rising, reverses = pages * n + others, others * n + pages
+    return _Links(pages, others, cosines, rising.take(rising.searchsorted(reverses), mode="clip") == reverses)
 
 
 def _merged(rows: np.ndarray, links: _Links, weights: np.ndarray) -> np.ndarray:
     from scipy.sparse import csr_array  # Searching does not need it.
 
-    mixing = csr_array((weights.astype(rows.dtype), (links.pages, links.others)), (len(rows), len(rows)))
+    starts = np.searchsorted(links.pages, np.arange(len(rows) + 1))
+    mixing = csr_array((weights.astype(rows.dtype), links.others.copy(), starts), (len(rows), len(rows)))
     mixing.eliminate_zeros()
-    return _unit(mixing @ rows + rows)
+    merged = mixing @ rows
+    merged += rows
+    return _to_unit_length(merged)
 
 
-def _unit(rows: np.ndarray) -> np.ndarray:
-    lengths = np.linalg.norm(rows, axis=1, keepdims=True)
-    return rows / np.where(lengths > 0, lengths, 1)
+def _to_unit_length(rows: np.ndarray) -> np.ndarray:
+    """In place."""
+    for some in _in_cache([rows]):
+        lengths = np.linalg.norm(some, axis=1, keepdims=True)
+        some /= np.where(lengths > 0, lengths, 1)
+    return rows
