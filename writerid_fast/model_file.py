@@ -66,19 +66,14 @@ class Contents:
                 f"and their shape is {self.components.shape}"
             )
         self._check_negatives(len(self.components) if self.recipe.whitening == "project" else width)
-        for name, array in self.arrays.items():
+        for name, array in self._named().items():
             if array.dtype.kind not in "iuf" or not np.isfinite(array).all():
                 raise ValueError(f"{name} holds NaN, infinity or other values that are not real numbers")
 
     @cached_property
     def arrays(self) -> dict[str, np.ndarray]:
-        """The arrays under their names in the file."""
-        arrays = {_NETWORK + name: weight for name, weight in self.network_weights.items()}
-        arrays |= {"vlad.codebooks": self.codebooks, "whitening.mean": self.mean}
-        arrays |= {"whitening.components": _halved_if_exact(self.components)}
-        if self.negatives is not None:
-            arrays["exemplars.negatives"] = self.negatives
-        return {name: np.asarray(arrays[name], order="C") for name in sorted(arrays)}
+        """The arrays as the file holds them."""
+        return self._named() | {"whitening.components": _halved_if_exact(np.asarray(self.components, order="C"))}
 
     def fingerprint(self) -> str:
         """A hash of what decides the vectors: the arrays, and the settings and version of the encoding steps."""
@@ -86,6 +81,14 @@ class Contents:
         later = [name for name in _LATER_ENCODING_SETTINGS if fields[name] != _FORMAT_1[name]]
         settings = {name: fields[name] for name in (*_ENCODING_SETTINGS, *later)}
         return _hash(f"encoding {ENCODING_VERSION} {json.dumps(settings, sort_keys=True)}", self.arrays)
+
+    def _named(self) -> dict[str, np.ndarray]:
+        arrays = {_NETWORK + name: weight for name, weight in self.network_weights.items()}
+        arrays |= {"vlad.codebooks": self.codebooks, "whitening.mean": self.mean}
+        arrays |= {"whitening.components": self.components}
+        if self.negatives is not None:
+            arrays["exemplars.negatives"] = self.negatives
+        return {name: np.asarray(arrays[name], order="C") for name in sorted(arrays)}
 
     def _check_negatives(self, dimensions: int) -> None:
         if self.negatives is None:
@@ -101,9 +104,11 @@ class Contents:
 
 def _halved_if_exact(array: np.ndarray) -> np.ndarray:
     with np.errstate(over="ignore"):
-        # The first row spares most arrays the slow conversion.
-        exact = all((part.astype(np.float16) == part).all() for part in (array[:1], array))
-    return array.astype(np.float16) if exact else array
+        for part in (array[:1], array):  # The first row spares most arrays the slow conversion.
+            halved = part.astype(np.float16)
+            if not (halved == part).all():
+                return array
+    return halved
 
 
 def write(contents: Contents, path: str | os.PathLike[str]) -> None:
@@ -135,12 +140,13 @@ def read(path: str | os.PathLike[str]) -> Contents:
             )
         arrays = {name: file.get_tensor(name) for name in sorted(file.keys())}
         _require_intact(metadata, arrays)
+        components = arrays["whitening.components"]
         return Contents(
             Recipe.from_dict(_FORMAT_1 | metadata["recipe"]),
             {name.removeprefix(_NETWORK): array for name, array in arrays.items() if name.startswith(_NETWORK)},
             arrays["vlad.codebooks"],
             arrays["whitening.mean"],
-            arrays["whitening.components"],
+            components.astype(np.float32) if components.dtype == np.float16 else components,  # quicker to check
             arrays.get("exemplars.negatives"),
         )
 
