@@ -4,6 +4,7 @@ docs/development.md says how to write an example.
 """
 
 import dataclasses
+import json
 import re
 import shutil
 from contextlib import suppress
@@ -11,12 +12,14 @@ from contextlib import suppress
 import numpy as np
 import pytest
 from threadpoolctl import threadpool_limits
+from typer.testing import CliRunner
 
 import writerid_fast as wf
 from tests.manual import checks, inputs
 from tests.manual.checks import ROOT
 from tests.manual.pages import Page
 from tests.manual.running import run_examples
+from writerid_fast.cli import app
 from writerid_fast.cli.recipe_options import chosen_recipe
 from writerid_fast.recipes import RECIPES
 
@@ -30,6 +33,7 @@ SOURCES = [
 # What an example leaves to the reader.
 GIVEN = {"README.md": {"x": np.eye(3), "centers": np.eye(3)}}
 LOOK_LIKE_COMMANDS = {"writerid-fast classifier"}  # a key in a file's metadata
+FOR_THE_PACKAGE = {"outcomes", "state"}  # methods that only other layers call
 each_page = pytest.mark.parametrize("page", PAGES.values(), ids=PAGES)
 
 
@@ -133,6 +137,30 @@ def test_every_command_is_listed_and_has_an_example_that_runs():
 def test_every_option_is_documented():
     options = [spellings for command in checks.commands().values() for spellings in command]
     assert not [spellings for spellings in options if missing(spellings) == spellings]
+
+
+def test_every_method_of_a_model_and_a_collection_is_documented():
+    for kind, page in ((wf.Model, "python.md"), (wf.Collection, "collections.md")):
+        assert not missing({name for name in vars(kind) if name[0] != "_"} - FOR_THE_PACKAGE, PAGES[page].code)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "search library a.jpg",
+        "identify library a.jpg",
+        "group library --threshold 0.01",
+        "group library --by document",
+        "group library --by change --threshold 0.99",
+        "evaluate scans --labels folders",
+    ],
+)
+def test_every_json_key_is_documented(command, made_up_inputs, monkeypatch):
+    monkeypatch.chdir(made_up_inputs)
+    keys = set()
+    json.loads(CliRunner().invoke(app, f"{command} --json").stdout, object_hook=keys.update)
+    assert keys
+    assert not missing(keys, PAGES["command-line.md"].code + PAGES["python.md"].code)
 
 
 def test_the_architecture_names_every_part_of_the_package():
