@@ -53,12 +53,13 @@ def fast_path(model: Any) -> Encode:
 def untrained(model: Any, pages: Path, seed: int) -> Encode:
     """The same pipeline around random weights, with codebooks and whitening of its own."""
     from writerid_fast.network.training import untrained_weights
-    from writerid_fast.training.stages import draw_sample, fit_encoding
+    from writerid_fast.pages import find_pages
+    from writerid_fast.train import learn
+    from writerid_fast.training.run import Run
 
     weights = untrained_weights(model.recipe.depth, seed)
     with model.device.current():
-        sample = draw_sample(pages / "train", model.recipe, seed, model.device)
-        return fast_path(fit_encoding(weights, sample, model.recipe, seed, model.device))
+        return fast_path(learn(Run(model.recipe, seed, model.device), list(find_pages(pages / "train")), weights))
 
 
 def plain_path(model: Any, pages: Path) -> Encode:

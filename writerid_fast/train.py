@@ -2,16 +2,18 @@
 
 import os
 
+import numpy as np
+
 from .checkpoint import saving_to
-from .gpu_start import plain_reductions, rehearsing
+from .describer import Describer
+from .gpu_start import plain_reductions
 from .kernels.runtime import threads as kernel_threads
 from .kernels.runtime.devices import resolve
 from .model import Model
-from .page_checkpoints import of_pages
-from .pages import PageInputs
+from .pages import Page, PageInputs
 from .progress import Progress, silent
 from .recipes import Recipe, get_recipe
-from .training import stages
+from .training.run import Run
 from .training.writers import Labels, labelled_pages
 
 
@@ -40,21 +42,17 @@ def train(
         raise ValueError(f"a network needs at least 2 classes to tell apart, but n_classes is {recipe.n_classes}")
     found, writers = labelled_pages(pages, labels, recipe)
     with kernel_threads.limit(threads), place.current(), plain_reductions(place), saving_to(checkpoint) as stage:
-        with rehearsing(recipe, place):
-            settings = recipe.settings(*stages.CUTTING_FIELDS), stages.sample_size(recipe), int(seed)
-            stage = of_pages(stage, found).then("sample", settings)
-            sample = stages.draw_sample(found, recipe, seed, place, progress, stage)
-            progress("Clustering descriptors", 0, 1)
-        recipe = stages.scaled_to(sample, recipe, writers)
+        return learn(Run(recipe, seed, device, progress, writers, stage), found)
 
-        known = [writers[page.name] for page in sample.pages] if writers and recipe.targets == "writers" else None
-        stage = stage.then("targets", recipe.settings(*stages.TARGET_FIELDS), sample.counts, known)
-        [targets] = stage.once(lambda: {"targets": stages.make_targets(sample, recipe, seed, place, writers)}).values()
-        progress("Clustering descriptors", 1, 1)
 
-        stage = stage.then("weights", recipe.settings(*stages.DESCRIPTOR_FIELDS))
-        unfinished = stage.part("unfinished")
-        weights = stage.once(
-            lambda: stages.learn_descriptor(sample, targets, recipe, seed, device, progress, unfinished)
-        )
-        return stages.fit_encoding(weights, sample, recipe, seed, place, progress, writers, stage)
+def learn(run: Run, pages: list[Page], weights: dict[str, np.ndarray] | None = None) -> Model:
+    """The paper's pipeline. Given a network's `weights`, it learns only what follows the network."""
+    sample = run.draw_sample(pages)  # patches and SIFT descriptors at keypoints
+    if weights is None:
+        targets = run.make_targets(sample)  # RootSIFT, PCA, k-means and the ratio filter
+        weights = run.learn_descriptor(sample, targets)  # the network learns each patch's cluster
+    describer = Describer(run.recipe, weights, run.device)  # its last hidden layer describes a patch
+    codebooks = run.fit_codebooks(describer, sample)  # k-means on those descriptors
+    encoded, scans = run.encode_scans(describer, codebooks, sample)  # m-VLAD
+    space = run.fit_space(encoded, scans)  # PCA whitening, and exemplar SVMs
+    return Model(space.recipe, weights, codebooks, space.mean, space.components, run.device, negatives=space.negatives)

@@ -11,28 +11,12 @@ from ..encoding.exemplars import DEFAULT_C
 from ..encoding.soft_whitening import fit_soft_whitening
 from ..kernels.runtime.arrays import to_host
 from ..kernels.runtime.devices import Device
-from ..model import Model
 from ..model_file import MOST_NEGATIVES
 from ..page_space import PageSpace
 from ..recipes import Recipe
 from ..surrogates import random_rows
 
 logger = logging.getLogger(__name__)
-
-
-def fit_model(
-    weights: dict[str, np.ndarray],
-    codebooks: np.ndarray,
-    scans: np.ndarray,
-    recipe: Recipe,
-    seed: int,
-    device: Device,
-    writers: Sequence[str | None] | None = None,
-    stage: Stage = UNSAVED,
-) -> Model:
-    """The model whose whitening and exemplar SVMs are those of `fit_space`."""
-    space = fit_space(scans, recipe, seed, device, writers, stage)
-    return Model(space.recipe, weights, codebooks, space.mean, space.components, device, negatives=space.negatives)
 
 
 def fit_space(

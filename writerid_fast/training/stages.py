@@ -1,4 +1,4 @@
-"""The paper's steps, from sampling the pages to fitting the exemplar SVMs. `stage` says where to save their work."""
+"""The paper's steps, from sampling the pages to encoding them. `stage` says where to save their work."""
 
 import logging
 from collections.abc import Generator
@@ -15,7 +15,6 @@ from ..describer import Describer
 from ..encoding.encoders import ENCODERS
 from ..kernels.runtime.arrays import Array, namespace
 from ..kernels.runtime.devices import Device
-from ..model import Model
 from ..page_checkpoints import report_skipped, resumed
 from ..pages import Page, PageInputs, find_pages
 from ..pages.rescan import rescanned
@@ -24,7 +23,6 @@ from ..recipes import Recipe
 from ..streaming import Outcome
 from ..surrogates import Sample, fit_pca, random_rows, root_sift, sample_pages, surrogate_classes, whiten_by_pca
 from ..surrogates.sampling import MapWriting
-from .page_space import fit_model
 from .writers import Writers
 
 logger = logging.getLogger(__name__)
@@ -182,29 +180,6 @@ def encode_scans(
                 report_skipped(outcome.error)
             progress("Fitting the whitening", row + 1, len(vectors))
     return vectors.reshape(1 + recipe.rescans, len(pages), vectors.shape[1])
-
-
-def fit_encoding(
-    weights: dict[str, np.ndarray],
-    sample: Sample,
-    recipe: Recipe,
-    seed: int,
-    device: Device,
-    progress: Progress = silent,
-    writers: Writers | None = None,
-    stage: Stage = UNSAVED,
-) -> Model:
-    """The model around given weights: codebooks from their descriptors, then the rest from the pages' vectors."""
-    describer = Describer(recipe, weights, device)
-    stage = stage.then("codebooks", recipe.settings(*CODEBOOK_FIELDS))
-    [codebooks] = stage.once(
-        lambda: {"codebooks": fit_codebooks(describe_sample(describer, sample, seed, progress), recipe, seed, device)}
-    ).values()
-    pages = whitening_pages(sample.pages, recipe, seed)
-    stage = stage.then("page vectors", recipe.settings("power", "rescans"), len(pages))
-    scans = encode_scans(pages, describer, codebooks, seed, progress, stage)
-    of_pages = None if writers is None else [writers.get(page.name) for page in pages]
-    return fit_model(weights, codebooks, scans, recipe, seed, device, of_pages, stage)
 
 
 def whitening_pages(pages: list[_Item], recipe: Recipe, seed: int) -> list[_Item]:

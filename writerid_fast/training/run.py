@@ -1,0 +1,89 @@
+"""Ties the stages of one training to its checkpoint."""
+
+import numpy as np
+
+from ..checkpoint import UNSAVED, Stage
+from ..describer import Describer
+from ..gpu_start import rehearsing
+from ..kernels.runtime.arrays import Array
+from ..kernels.runtime.devices import Device, resolve
+from ..page_checkpoints import of_pages
+from ..page_space import PageSpace
+from ..pages import Page
+from ..progress import Progress, silent
+from ..recipes import Recipe
+from ..surrogates import Sample
+from . import stages
+from .page_space import fit_space
+from .writers import Writers
+
+
+class Run:
+    """Each step is saved under a key that adds its own settings to the last step's, so they must come in order."""
+
+    def __init__(
+        self,
+        recipe: Recipe,
+        seed: int,
+        device: str | Device,
+        progress: Progress = silent,
+        writers: Writers | None = None,
+        stage: Stage = UNSAVED,
+    ) -> None:
+        self.recipe, self.device = recipe, resolve(device)
+        self._torch_device = device  # Under "auto", torch decides for itself.
+        self._seed, self._progress, self._writers, self._stage = seed, progress, writers, stage
+
+    def draw_sample(self, pages: list[Page]) -> Sample:
+        with rehearsing(self.recipe, self.device):
+            self._stage = of_pages(self._stage, pages)
+            stage = self._next("sample", stages.CUTTING_FIELDS, stages.sample_size(self.recipe), int(self._seed))
+            sample = stages.draw_sample(pages, self.recipe, self._seed, self.device, self._progress, stage)
+            self._progress("Clustering descriptors", 0, 1)  # Already, since the rehearsal may still take a while.
+        return sample
+
+    def make_targets(self, sample: Sample) -> Array:
+        """From here on, `recipe` has the counts that the sample can fill."""
+        writers = self._writers
+        recipe = self.recipe = stages.scaled_to(sample, self.recipe, writers)
+        known = self._writers_of(sample.pages) if recipe.targets == "writers" else None
+        [targets] = (
+            self._next("targets", stages.TARGET_FIELDS, sample.counts, known)
+            .once(lambda: {"targets": stages.make_targets(sample, recipe, self._seed, self.device, writers)})
+            .values()
+        )
+        self._progress("Clustering descriptors", 1, 1)
+        return targets
+
+    def learn_descriptor(self, sample: Sample, targets: Array) -> dict[str, np.ndarray]:
+        stage = self._next("weights", stages.DESCRIPTOR_FIELDS)
+        return stage.once(
+            lambda: stages.learn_descriptor(
+                sample, targets, self.recipe, self._seed, self._torch_device, self._progress, stage.part("unfinished")
+            )
+        )
+
+    def fit_codebooks(self, describer: Describer, sample: Sample) -> np.ndarray:
+        def fit() -> dict[str, np.ndarray]:
+            descriptors = stages.describe_sample(describer, sample, self._seed, self._progress)
+            return {"codebooks": stages.fit_codebooks(descriptors, self.recipe, self._seed, self.device)}
+
+        return self._next("codebooks", stages.CODEBOOK_FIELDS).once(fit)["codebooks"]
+
+    def encode_scans(
+        self, describer: Describer, codebooks: np.ndarray, sample: Sample
+    ) -> tuple[list[Page], np.ndarray]:
+        """The pages that the whitening is fitted on, and their vectors."""
+        pages = stages.whitening_pages(sample.pages, self.recipe, self._seed)
+        stage = self._next("page vectors", ("power", "rescans"), len(pages))
+        return pages, stages.encode_scans(pages, describer, codebooks, self._seed, self._progress, stage)
+
+    def fit_space(self, pages: list[Page], scans: np.ndarray) -> PageSpace:
+        return fit_space(scans, self.recipe, self._seed, self.device, self._writers_of(pages), self._stage)
+
+    def _next(self, name: str, fields: tuple[str, ...], *others: object) -> Stage:
+        self._stage = self._stage.then(name, self.recipe.settings(*fields), *others)
+        return self._stage
+
+    def _writers_of(self, pages: list[Page]) -> list[str | None] | None:
+        return None if self._writers is None else [self._writers.get(page.name) for page in pages]
