@@ -18,8 +18,8 @@ from torch import nn
 
 from writerid_fast.kernels.runtime import threads
 from writerid_fast.network.resnet import ResNet
-from writerid_fast.network.schedule import Schedule
 from writerid_fast.recipes import Recipe
+from writerid_fast.recipes.schedule import Schedule
 
 BATCH = {"cpu": 32, "cuda": 8_192}
 MULTIPLE = {"cpu": 1, "cuda": 512}  # cuDNN plans anew for each size of batch

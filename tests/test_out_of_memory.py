@@ -16,8 +16,8 @@ from writerid_fast.kernels.runtime.devices import cuda_problem
 from writerid_fast.kernels.runtime.memory import in_batches_that_fit
 from writerid_fast.kernels.sift import cuda_levels
 from writerid_fast.network import gradient_steps
-from writerid_fast.network.schedule import Schedule
 from writerid_fast.network.training import train_network
+from writerid_fast.recipes.schedule import Schedule
 from writerid_fast.streaming import Outcome
 
 needs_gpu = pytest.mark.skipif(bool(cuda_problem()), reason="needs a GPU")

@@ -15,8 +15,8 @@ from writerid_fast.encoding.exemplars import DEFAULT_C
 from writerid_fast.kernels.runtime.devices import Device, cuda_problem
 from writerid_fast.pages import NoWritingError
 from writerid_fast.pages.writing import find_writing
-from writerid_fast.recipe_settings import with_settings
 from writerid_fast.recipes import CHOICES, RECIPES
+from writerid_fast.recipes.settings import with_settings
 from writerid_fast.training import stages
 from writerid_fast.training.writers import labelled_pages
 

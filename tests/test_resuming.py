@@ -14,9 +14,10 @@ import pytest
 
 import writerid_fast as wf
 from tests.test_paper_recipes import PAGES, small
-from writerid_fast import batching, checkpoint
-from writerid_fast.checkpoint import saving_to
+from writerid_fast import batching
 from writerid_fast.network.gradient_steps import CpuSteps
+from writerid_fast.storage import checkpoint
+from writerid_fast.storage.checkpoint import saving_to
 from writerid_fast.surrogates import sampling
 from writerid_fast.training import stages
 
@@ -90,7 +91,7 @@ def test_changes_redo_just_what_depends_on_them(tmp_path, work, caplog):
 
 SAVING = """
 import resource, sys, numpy as np
-from writerid_fast.checkpoint import saving_to
+from writerid_fast.storage.checkpoint import saving_to
 resource.setrlimit(resource.RLIMIT_FSIZE, (int(sys.argv[2]),) * 2)
 with saving_to(sys.argv[1]) as stage:
     for number in range(400):

@@ -24,13 +24,13 @@ if TYPE_CHECKING:
     from .model import load_model as load_model
     from .network.embedder import Embedder as Embedder
     from .network.resnet import ResNet as ResNet
-    from .network.schedule import Schedule as Schedule
     from .own_descriptors import DescriptorEncoder as DescriptorEncoder
     from .pages import read_pages as read_pages
     from .paper.run import reproduce as reproduce
     from .ranking import rerank as rerank
     from .recipes import Contours as Contours
     from .recipes import Recipe as Recipe
+    from .recipes.schedule import Schedule as Schedule
     from .report import write_report as write_report
     from .train import train as train
 
@@ -47,7 +47,7 @@ _MODULE_OF = {
     "Model": "model",
     "Recipe": "recipes",
     "ResNet": "network.resnet",
-    "Schedule": "network.schedule",
+    "Schedule": "recipes.schedule",
     "ScriptClassifier": "classify",
     "SumPooling": "encoding",
     "Supervectors": "encoding",

@@ -14,9 +14,9 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from .atomic import replacing
 from .encoding.encoders import ENCODERS
 from .recipes import Recipe
+from .storage.atomic import replacing
 
 FORMAT_VERSION = 2
 ENCODING_VERSION = 1  # Rises whenever a change to the code makes the same model give other vectors.

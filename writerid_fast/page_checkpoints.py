@@ -5,9 +5,9 @@ import logging
 from collections.abc import Callable, Generator
 from contextlib import closing
 
-from .checkpoint import Stage
 from .kernels.runtime import threads
 from .pages import Page, PageError
+from .storage.checkpoint import Stage
 from .streaming import Outcome, ordered_map
 
 logger = logging.getLogger(__name__)

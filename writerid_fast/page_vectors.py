@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .atomic import replacing
 from .metrics import evaluate
 from .pages import Page, UnreadablePageError
 from .progress import Progress, silent
 from .ranking import adapt
 from .recipes import PROTOCOLS
+from .storage.atomic import replacing
 
 if TYPE_CHECKING:
     from .model import Model

@@ -18,9 +18,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .atomic import replacing
 from .pages.writing import PATCH_SIZE
 from .progress import Progress, silent
+from .storage.atomic import replacing
 
 if TYPE_CHECKING:
     from .model import Model

@@ -4,7 +4,6 @@ import os
 
 import numpy as np
 
-from .checkpoint import saving_to
 from .describer import Describer
 from .gpu_start import plain_reductions
 from .kernels.runtime import threads as kernel_threads
@@ -13,6 +12,7 @@ from .model import Model
 from .pages import Page, PageInputs
 from .progress import Progress, silent
 from .recipes import Recipe, get_recipe
+from .storage.checkpoint import saving_to
 from .training.run import Run
 from .training.writers import Labels, labelled_pages
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from writerid_fast.network.schedule import PAPER_SCHEDULE, Schedule
+from writerid_fast.recipes.schedule import PAPER_SCHEDULE, Schedule
 
 from ..harness import Case, Contender
 

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Self
 
-from writerid_fast.atomic import replacing
+from writerid_fast.storage.atomic import replacing
 
 
 @dataclass

@@ -5,13 +5,13 @@ import pytest
 import torch
 from torch import nn
 
-from writerid_fast.checkpoint import saving_to
 from writerid_fast.kernels.runtime import threads
 from writerid_fast.network.gradient_steps import CpuSteps, CudaSteps
 from writerid_fast.network.lenet import LeNet
 from writerid_fast.network.resnet import ResNet
-from writerid_fast.network.schedule import PAPER_SCHEDULE, Schedule
 from writerid_fast.network.training import train_network
+from writerid_fast.recipes.schedule import PAPER_SCHEDULE, Schedule
+from writerid_fast.storage.checkpoint import saving_to
 
 SHORT = Schedule(batch_size=16, learning_rate=0.05, max_epochs=3)
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU"))]

@@ -11,10 +11,10 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from ..atomic import replacing
 from ..encoding.soft_whitening import checked_vectors
 from ..kernels.runtime.arrays import require_finite
 from ..metrics import plain_labels
+from ..storage.atomic import replacing
 from .confusion import Confusion
 from .svm import COSTS, OneVsRest
 

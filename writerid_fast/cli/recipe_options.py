@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from ..recipe_settings import with_settings
 from ..recipes import RECIPES, Recipe
+from ..recipes.settings import with_settings
 
 RecipeName = Annotated[str, typer.Option(help=f"One of {', '.join(RECIPES)}.")]
 Settings = Annotated[

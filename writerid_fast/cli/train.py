@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from ..atomic import sweep
+from ..storage.atomic import sweep
 from .options import Device, Pages, Seed, Threads, list_pages, prepare_output
 from .recipe_options import RecipeName, Settings, chosen_recipe
 from .terminal import EXIT_SOME_UNREADABLE, logger, progress_bars

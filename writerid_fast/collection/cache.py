@@ -11,7 +11,7 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from ..atomic import replacing
+from ..storage.atomic import replacing
 
 logger = logging.getLogger(__name__)
 Arrays = dict[str, np.ndarray]

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..atomic import replacing
+from ..storage.atomic import replacing
 from .database import Database, explained, locked
 from .measure import SKETCH_SIDE, Measures
 

@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
-from ..atomic import sweep
 from ..kernels.runtime import threads as kernel_threads
 from ..kernels.runtime.devices import Device
 from ..model import Model, load_model
 from ..pages import PageInputs
 from ..progress import Progress, silent
+from ..storage.atomic import sweep
 from . import grouping
 from .calibration import Calibration
 from .catalogue import LOCK, Catalogue, Row

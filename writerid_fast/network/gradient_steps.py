@@ -9,7 +9,7 @@ from torch import nn
 from torch.optim.sgd import sgd
 
 from ..kernels.runtime.memory import at_size_that_fits
-from .schedule import Schedule
+from ..recipes.schedule import Schedule
 
 # Few enough that a layer's activations stay in cache, and enough for batch norm's statistics.
 MICRO_BATCH = 64

@@ -10,14 +10,14 @@ import numpy as np
 import torch
 from torch import nn
 
-from ..checkpoint import UNSAVED, Stage
 from ..kernels.runtime import threads
 from ..kernels.runtime.arrays import Array, is_cupy, to_host
 from ..progress import Progress, silent
+from ..recipes.schedule import Schedule
+from ..storage.checkpoint import UNSAVED, Stage
 from .gradient_steps import CpuSteps, CudaSteps, GradientSteps
 from .lenet import LeNet
 from .resnet import WIDTHS, ResNet
-from .schedule import Schedule
 
 logger = logging.getLogger(__name__)
 

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from ..checkpoint import Arrays, Stage, saving_to
 from ..classify import ScriptClassifier
 from ..describer import Describer
 from ..encoding.encoders import ENCODERS
@@ -19,6 +18,7 @@ from ..page_space import PageSpace
 from ..page_vectors import PageVectors
 from ..progress import Progress
 from ..recipes import Recipe
+from ..storage.checkpoint import Arrays, Stage, saving_to
 from ..surrogates import Sample
 from ..training import stages
 from ..training.page_space import fit_space

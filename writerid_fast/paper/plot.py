@@ -5,7 +5,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from ..atomic import replacing
+from ..storage.atomic import replacing
 
 
 def plot_classes(

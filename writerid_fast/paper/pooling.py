@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..checkpoint import Arrays, Stage
 from ..describer import Describer
 from ..encoding.encoders import ENCODERS
 from ..kernels.runtime.arrays import Array, to_host
 from ..pages import Page
 from ..progress import Progress
+from ..storage.checkpoint import Arrays, Stage
 from ..streaming import Outcome
 from .cuts import Cuts
 

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from ..atomic import replacing
 from ..datasets import CLAMM16, HISTORICAL_WI
 from ..markdown import markdown_table
+from ..storage.atomic import replacing
 from .page_sets import Split
 from .rows import BASELINE, TABLES, Line, Table
 from .trials import Result, Results, Trial

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
-from ..recipe_settings import with_settings
 from ..recipes import RECIPES, Recipe
+from ..recipes.settings import with_settings
 
 CLASS_COUNTS = (2, 10, 100, 1_000, 10_000)
 BASELINE = "m-vlad"

@@ -8,10 +8,10 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from ..atomic import replacing
-from ..checkpoint import UNSAVED
 from ..model_file import ENCODING_VERSION
 from ..recipes import Recipe
+from ..storage.atomic import replacing
+from ..storage.checkpoint import UNSAVED
 from .page_sets import Split
 from .rows import Row
 

@@ -7,10 +7,10 @@ from itertools import zip_longest
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
-from ..atomic import replacing
 from ..collection import Collection, Group
 from ..collection.state import State
 from ..progress import Progress, silent
+from ..storage.atomic import replacing
 from .collection_map import collection_map
 from .comparison import Gallery, comparison
 from .figures import draw_figures, pictured_matches

@@ -13,11 +13,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ..atomic import replacing, sweep
-from ..checkpoint import Checkpoint
 from ..page_vectors import write_vectors
 from ..pages import Page, UnreadablePageError
 from ..progress import Progress, silent
+from ..storage.atomic import replacing, sweep
+from ..storage.checkpoint import Checkpoint
 from .finished import Finished
 from .origins import ORIGIN_BYTES, origins_of
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ..checkpoint import Checkpoint
 from ..pages import NoWritingError
+from ..storage.checkpoint import Checkpoint
 from .origins import ORIGIN_BYTES, content_of, stamp_of
 
 logger = logging.getLogger(__name__)

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..checkpoint import UNSAVED, Stage
 from ..kernels.runtime.arrays import Array
 from ..kernels.runtime.devices import Device
 from ..page_checkpoints import report_skipped, resumed
@@ -16,6 +15,7 @@ from ..pages import Page
 from ..pages.writing import PATCH_SIZE, Writing, find_writing
 from ..progress import Progress
 from ..recipes import RECIPES, Recipe
+from ..storage.checkpoint import UNSAVED, Stage
 from ..streaming import Outcome, map_pages
 
 SIFT_LENGTH = 128

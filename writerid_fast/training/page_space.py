@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..checkpoint import UNSAVED, Stage
 from ..encoding.exemplars import DEFAULT_C
 from ..encoding.soft_whitening import fit_soft_whitening
 from ..kernels.runtime.arrays import to_host
@@ -14,6 +13,7 @@ from ..kernels.runtime.devices import Device
 from ..model_file import MOST_NEGATIVES
 from ..page_space import PageSpace
 from ..recipes import Recipe
+from ..storage.checkpoint import UNSAVED, Stage
 from ..surrogates import random_rows
 
 logger = logging.getLogger(__name__)

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from ..checkpoint import UNSAVED, Stage
 from ..describer import Describer
 from ..gpu_start import rehearsing
 from ..kernels.runtime.arrays import Array
@@ -12,6 +11,7 @@ from ..page_space import PageSpace
 from ..pages import Page
 from ..progress import Progress, silent
 from ..recipes import Recipe
+from ..storage.checkpoint import UNSAVED, Stage
 from ..surrogates import Sample
 from . import stages
 from .page_space import fit_space

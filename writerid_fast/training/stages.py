@@ -10,7 +10,6 @@ import numpy as np
 
 from .. import kernels
 from ..batching import describe_pages
-from ..checkpoint import UNSAVED, Stage
 from ..describer import Describer
 from ..encoding.encoders import ENCODERS
 from ..kernels.runtime.arrays import Array, namespace
@@ -20,6 +19,7 @@ from ..pages import Page, PageInputs, find_pages
 from ..pages.rescan import rescanned
 from ..progress import Progress, silent
 from ..recipes import Recipe
+from ..storage.checkpoint import UNSAVED, Stage
 from ..streaming import Outcome
 from ..surrogates import Sample, fit_pca, random_rows, root_sift, sample_pages, surrogate_classes, whiten_by_pca
 from ..surrogates.sampling import MapWriting

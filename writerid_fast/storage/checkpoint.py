@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 import safetensors.numpy
 
-from .kernels.runtime.arrays import Array, to_host
+from ..kernels.runtime.arrays import Array, to_host
 
 logger = logging.getLogger(__name__)
 

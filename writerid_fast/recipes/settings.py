@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import asdict
 from typing import Any, Literal, get_args, get_origin, get_type_hints
 
-from .network.schedule import Schedule
-from .recipes import Contours, Recipe
+from . import Contours, Recipe
+from .schedule import Schedule
 
 _PARTS = {"schedule": Schedule, "contours": Contours}
 _TYPES = {name: kind for name, kind in get_type_hints(Recipe).items() if name != "schedule"} | {

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
-from .network.schedule import PAPER_SCHEDULE, Schedule
+from .schedule import PAPER_SCHEDULE, Schedule
 
 PROTOCOLS = ("train-only", "collection")
 # Each encoder with the power that it is usually normalised by.
