@@ -82,3 +82,11 @@ def test_foreign_metadata_is_refused(contents, tmp_path, metadata):
     safetensors.numpy.save_file(contents.arrays, tmp_path / "odd", {"writerid-fast": metadata})
     with pytest.raises(ValueError, match="odd cannot be loaded"):
         wf.load_model(tmp_path / "odd")
+
+
+def test_a_recipe_of_numpy_numbers_is_saved_as_plain_ones(contents, tmp_path):
+    plain = replace(contents, recipe=replace(contents.recipe, n_classes=10, power=0.25))
+    swept = replace(contents, recipe=replace(contents.recipe, n_classes=np.int64(10), power=np.float32(0.25)))
+    model_file.write(swept, tmp_path / "swept")
+    assert model_file.read(tmp_path / "swept").recipe == plain.recipe
+    assert swept.fingerprint() == plain.fingerprint()

@@ -194,7 +194,7 @@ def load_model(
     path, device = BUNDLED_MODEL if path is None else path, resolve(device)
     saved = model_file.read(path)
     parts = saved.network_weights, saved.codebooks, saved.mean, saved.components
-    with model_file.blaming(path):
+    with model_file.FORMAT.blaming(path):
         return Model(saved.recipe, *parts, device, threads, saved.negatives)
 
 

@@ -1,26 +1,19 @@
 """A model as one safetensors file. docs/formats.md describes the layout."""
 
 import hashlib
-import json
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-import safetensors
-import safetensors.numpy
 
 from .encoding.encoders import ENCODERS
 from .recipes import Recipe
-from .storage.atomic import replacing
+from .storage.tensor_file import TensorFormat, canonical_json
 
-FORMAT_VERSION = 2
 ENCODING_VERSION = 1  # Rises whenever a change to the code makes the same model give other vectors.
-_METADATA_KEY = "writerid-fast"  # Just one, since safetensors writes several in a random order.
+FORMAT = TensorFormat("model", "writerid-fast", newest=2)
 _NETWORK = "network."
 MOST_NEGATIVES = 4096  # Preparing the exemplar SVMs takes the square of their number in memory.
 # The fields that format 1 lacks, with the values that its models have.
@@ -80,7 +73,7 @@ class Contents:
         fields = asdict(self.recipe)
         later = [name for name in _LATER_ENCODING_SETTINGS if fields[name] != _FORMAT_1[name]]
         settings = {name: fields[name] for name in (*_ENCODING_SETTINGS, *later)}
-        return _hash(f"encoding {ENCODING_VERSION} {json.dumps(settings, sort_keys=True)}", self.arrays)
+        return _hash(f"encoding {ENCODING_VERSION} {canonical_json(settings)}", self.arrays)
 
     def _named(self) -> dict[str, np.ndarray]:
         arrays = {_NETWORK + name: weight for name, weight in self.network_weights.items()}
@@ -120,25 +113,13 @@ def write(contents: Contents, path: str | os.PathLike[str]) -> None:
     if version == 1:
         settings = {name: value for name, value in settings.items() if name not in _FORMAT_1}
     metadata = {"format_version": version, "recipe": settings}
-    metadata["sha256"] = _hash(json.dumps(metadata, sort_keys=True), contents.arrays)
-    with replacing(path) as unfinished:
-        # save_file would make the file private whatever the umask, and hide a full disk in an error of its own.
-        header = {_METADATA_KEY: json.dumps(metadata, sort_keys=True)}
-        unfinished.write_bytes(safetensors.numpy.save(contents.arrays, header))
+    metadata["sha256"] = _hash(canonical_json(metadata), contents.arrays)
+    FORMAT.write(path, metadata, contents.arrays)
 
 
 def read(path: str | os.PathLike[str]) -> Contents:
-    if not Path(path).is_file():
-        raise FileNotFoundError(f"{path}: no such model file")
-    # safetensors checks that the arrays fill the file exactly, so none can be larger than it.
-    with blaming(path), safetensors.safe_open(os.fspath(path), "numpy") as file:
-        metadata = json.loads((file.metadata() or {})[_METADATA_KEY])
-        if metadata["format_version"] > FORMAT_VERSION:
-            raise ValueError(
-                f"it has format version {metadata['format_version']} and this release reads up to "
-                f"{FORMAT_VERSION}; upgrade writerid-fast"
-            )
-        arrays = {name: file.get_tensor(name) for name in sorted(file.keys())}
+    metadata, arrays = FORMAT.read(path)
+    with FORMAT.blaming(path):
         _require_intact(metadata, arrays)
         components = arrays["whitening.components"]
         return Contents(
@@ -151,24 +132,11 @@ def read(path: str | os.PathLike[str]) -> Contents:
         )
 
 
-@contextmanager
-def blaming(path: str | os.PathLike[str]) -> Iterator[None]:
-    """Turns whatever a file's contents make go wrong into a ValueError that names the file."""
-    try:
-        yield
-    except KeyError as error:
-        raise ValueError(f"{path} is not a writerid-fast model: it lacks {error}") from error
-    except safetensors.SafetensorError as error:
-        raise ValueError(f"{path} is truncated, or not a writerid-fast model ({error})") from error
-    except (TypeError, ValueError, AttributeError, OverflowError, RecursionError) as error:
-        raise ValueError(f"{path} cannot be loaded as a model: {error}") from error
-
-
 def _require_intact(metadata: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
     if metadata.keys() == {"format_version", "recipe"} and metadata["format_version"] == 1:
         return  # The first release wrote no checksum.
     stated = {name: value for name, value in metadata.items() if name != "sha256"}
-    if metadata.get("sha256") != _hash(json.dumps(stated, sort_keys=True), arrays):
+    if metadata.get("sha256") != _hash(canonical_json(stated), arrays):
         raise ValueError("it is damaged, since its contents do not match their checksum")
 
 

@@ -1,20 +1,16 @@
 """The classifier, and its file."""
 
-import json
 import logging
 import os
 from collections.abc import Hashable, Iterable
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-import safetensors
-import safetensors.numpy
 
 from ..encoding.soft_whitening import checked_vectors
 from ..kernels.runtime.arrays import require_finite
 from ..metrics import plain_labels
-from ..storage.atomic import replacing
+from ..storage.tensor_file import TensorFormat
 from .confusion import Confusion
 from .svm import COSTS, OneVsRest
 
@@ -23,8 +19,7 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-FORMAT_VERSION = 1
-_METADATA_KEY = "writerid-fast classifier"
+_FORMAT = TensorFormat("classifier", "writerid-fast classifier", newest=1)
 
 
 class ScriptClassifier:
@@ -108,33 +103,21 @@ class ScriptClassifier:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         self._require_fit()
-        about = {"format_version": FORMAT_VERSION, "model": self.fingerprint, "classes": self.classes_, "C": self.C_}
-        metadata = {_METADATA_KEY: json.dumps(about | {"validation": list(self.validation_.items())})}
+        about = {"format_version": _FORMAT.newest, "model": self.fingerprint, "classes": self.classes_, "C": self.C_}
         arrays = {"weights": np.ascontiguousarray(self.coef_), "intercepts": np.ascontiguousarray(self.intercept_)}
-        with replacing(path) as unfinished:
-            unfinished.write_bytes(safetensors.numpy.save(arrays, metadata))
+        _FORMAT.write(path, about | {"validation": list(self.validation_.items())}, arrays)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], model: "Model | None" = None) -> Self:
         """What `save` wrote. `model` must be the one that it was fitted with; without one, it takes only vectors."""
-        if not Path(path).is_file():
-            raise FileNotFoundError(f"{path}: no such classifier file")
-        loaded = cls(model)
-        try:
-            with safetensors.safe_open(os.fspath(path), "numpy") as file:
-                about = json.loads((file.metadata() or {})[_METADATA_KEY])
-                if about["format_version"] > FORMAT_VERSION:
-                    raise ValueError(f"it has format version {about['format_version']}; upgrade writerid-fast")
-                loaded.coef_, loaded.intercept_ = file.get_tensor("weights"), file.get_tensor("intercepts")
+        loaded, (about, arrays) = cls(model), _FORMAT.read(path)
+        with _FORMAT.blaming(path):
+            loaded.coef_, loaded.intercept_ = arrays["weights"], arrays["intercepts"]
             loaded.fingerprint, loaded.classes_, loaded.C_ = about["model"], about["classes"], about["C"]
             loaded.validation_ = dict(about["validation"])
             if not loaded.coef_.shape[:-1] == loaded.intercept_.shape == (len(loaded.classes_),):
                 raise ValueError(f"it has {len(loaded.classes_)} classes but weights of shape {loaded.coef_.shape}")
             require_finite(np.column_stack([loaded.coef_, loaded.intercept_]), "its weights")
-        except (KeyError, safetensors.SafetensorError) as error:
-            raise ValueError(f"{path} is truncated, or not a writerid-fast classifier") from error
-        except (TypeError, ValueError) as error:
-            raise ValueError(f"{path} cannot be loaded as a classifier: {error}") from error
         if model is not None:
             loaded.check_model(model.fingerprint)
         return loaded
