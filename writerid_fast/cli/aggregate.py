@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
+from .label_options import table_or_folders
 from .options import Device, Seed, Threads, prepare_output
 from .recipe_options import RecipeName, Settings, chosen_recipe
-from .vector_input import check_labels
 
 _FORMS = "a folder with a .npy file for each page, or a .npz file with descriptors, offsets and pages"
 
@@ -19,7 +19,10 @@ def aggregate(
     recipe: RecipeName = "paper",
     settings: Settings = None,
     train_labels: Annotated[
-        str | None, typer.Option(help="The training writers, to validate exemplar SVMs: a table, or 'folders'.")
+        str | None,
+        typer.Option(
+            callback=table_or_folders, help="The training writers, to validate exemplar SVMs: a table, or 'folders'."
+        ),
     ] = None,
     seed: Seed = 0,
     device: Device = "auto",
@@ -28,7 +31,6 @@ def aggregate(
     """Turn your own local descriptors into page vectors, by a recipe's encoder, whitening and exemplar SVMs."""
     if output.suffix.lower() != ".npz" or output.resolve() in (descriptors.resolve(), train.resolve()):
         raise typer.BadParameter(f"must end in .npz and not be an input, unlike {output.name}", param_hint="--output")
-    check_labels(train_labels, "--train-labels")
     chosen = chosen_recipe(recipe, settings)
     from ..kernels.runtime.threads import limit
     from ..labels import read_labels

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from .label_options import LabelColumn, PageColumn, table_or_folders
 from .options import Device, Json, ModelFile, Seed, Threads, prepare_output
 from .rows import Cell, Csv, check_one_format, print_csv, print_json, print_table
 from .terminal import EXIT_SOME_UNREADABLE
-from .vector_input import LabelColumn, LabelOptions, PageColumn, PagesOrVectors, read_vectors
+from .vector_input import LabelOptions, PagesOrVectors, read_vectors
 
 if TYPE_CHECKING:
     from ..classify import Confusion
@@ -19,7 +20,10 @@ app = typer.Typer(no_args_is_help=True, help="Learn to tell script types apart, 
 
 Classifier = Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="A file that `classify fit` wrote.")]
 Classes = Annotated[
-    str | None, typer.Option(help="A table of pages and classes, or 'folders'.", show_default="CLaMM's own table")
+    str | None,
+    typer.Option(
+        callback=table_or_folders, help="A table of pages and classes, or 'folders'.", show_default="CLaMM's own table"
+    ),
 ]
 
 

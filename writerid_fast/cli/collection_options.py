@@ -9,23 +9,12 @@ import typer
 if TYPE_CHECKING:
     from ..collection import Region
 
-LABELS_HELP = "A table of pages and writers, 'folders', or 'names' for the file name up to - or _."
-
 CollectionFolder = Annotated[Path, typer.Argument(exists=True, file_okay=False, help="A folder that `index` wrote.")]
 Queries = Annotated[list[str], typer.Argument(help="Image files, folders, or names of the collection's pages.")]
 RegionText = Annotated[
     str | None, typer.Option("--region", metavar="X,Y,W,H", help="Ask about this rectangle only, in pixels.")
 ]
 OtherDocuments = Annotated[bool, typer.Option("--other-documents", help="Leave out the query's own document.")]
-PageColumn = Annotated[str | None, typer.Option(help="The table's column of pages, by header or number.")]
-LabelColumn = Annotated[str | None, typer.Option(help="The table's column of writers.")]
-DocumentColumn = Annotated[str | None, typer.Option(help="The table's column of documents.")]
-
-
-def check_labels(labels: str | None) -> str | None:
-    if labels not in (None, "folders", "names") and not Path(str(labels)).is_file():
-        raise typer.BadParameter(f"{labels!r} is neither a file, 'folders' nor 'names'")
-    return labels
 
 
 def parse_region(text: str | None) -> "Region | None":

@@ -8,9 +8,10 @@ import typer
 from rich import box
 from rich.table import Table
 
+from .label_options import LabelColumn, PageColumn, table_or_folders
 from .options import Device, Json, ModelFile, Threads
 from .terminal import EXIT_SOME_UNREADABLE, results
-from .vector_input import LabelColumn, LabelOptions, PageColumn, PagesOrVectors, Split, read_vectors
+from .vector_input import LabelOptions, PagesOrVectors, Split, read_vectors
 
 
 class Protocol(StrEnum):
@@ -23,6 +24,7 @@ def evaluate(
     labels: Annotated[
         str | None,
         typer.Option(
+            callback=table_or_folders,
             help="A table of pages and writers, or 'folders'.",
             show_default="a benchmark's own, or the file name up to - or _",
         ),

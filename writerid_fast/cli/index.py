@@ -5,18 +5,21 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from .collection_options import LABELS_HELP, CollectionFolder, DocumentColumn, LabelColumn, PageColumn, check_labels
+from .collection_options import CollectionFolder
+from .label_options import DocumentColumn, LabelColumn, PageColumn, table_folders_or_names
 from .options import Device, ModelFile, Pages, Threads
 from .terminal import EXIT_SOME_UNREADABLE, progress_bars
 
 if TYPE_CHECKING:
     from ..collection import Collection
 
+_LABELS_HELP = "A table of pages and writers, 'folders', or 'names' for the file name up to - or _."
+
 
 def index(
     pages: Pages,
     output: Annotated[Path, typer.Option("--output", "-o", file_okay=False, help="The collection's folder.")],
-    labels: Annotated[str | None, typer.Option(callback=check_labels, help=LABELS_HELP)] = None,
+    labels: Annotated[str | None, typer.Option(callback=table_folders_or_names, help=_LABELS_HELP)] = None,
     page_column: PageColumn = None,
     label_column: LabelColumn = None,
     document_column: DocumentColumn = None,
@@ -63,7 +66,7 @@ def index(
 
 def label(
     collection: CollectionFolder,
-    labels: Annotated[str, typer.Argument(callback=check_labels, help=LABELS_HELP)],
+    labels: Annotated[str, typer.Argument(callback=table_folders_or_names, help=_LABELS_HELP)],
     page_column: PageColumn = None,
     label_column: LabelColumn = None,
     document_column: DocumentColumn = None,

@@ -6,9 +6,9 @@ from typing import Annotated, Any
 import typer
 
 from ..paper.rows import CLASS_COUNTS, all_rows, chosen_rows
+from .label_options import table_or_folders
 from .options import Device, Seed, Threads
 from .terminal import EXIT_FAILED, EXIT_SOME_UNREADABLE, notices, progress_bars
-from .vector_input import check_labels
 
 
 def _pair(about: str, **checks: Any) -> Any:
@@ -21,8 +21,12 @@ def reproduce(
     test: Annotated[Path | None, typer.Argument(exists=True, file_okay=False, help="The test pages.")] = None,
     grey: Annotated[tuple[Path, Path] | None, _pair("Grey or colour pages, for Table IV.", file_okay=False)] = None,
     scripts: Annotated[tuple[Path, Path] | None, _pair("Pages of script types, for Table VI.", file_okay=False)] = None,
-    train_labels: Annotated[str | None, typer.Option(help="The training writers: a table, or 'folders'.")] = None,
-    test_labels: Annotated[str | None, typer.Option(help="The test writers, likewise.")] = None,
+    train_labels: Annotated[
+        str | None, typer.Option(callback=table_or_folders, help="The training writers: a table, or 'folders'.")
+    ] = None,
+    test_labels: Annotated[
+        str | None, typer.Option(callback=table_or_folders, help="The test writers, likewise.")
+    ] = None,
     script_labels: Annotated[tuple[Path, Path] | None, _pair("The tables of script types.", dir_okay=False)] = None,
     rows: Annotated[
         str | None, typer.Option(help="Rows, tables (I to VI) or 'plot', with commas between.", show_default="all")
@@ -42,8 +46,6 @@ def reproduce(
     """Write the paper's Tables I to VI and its plot, for your pages. If it is interrupted, the same command continues."""
     if (train is None) != (test is None) or not (train or grey or scripts):
         raise typer.BadParameter("give a folder of training pages and one of test pages", param_hint="TRAIN TEST")
-    check_labels(train_labels, "--train-labels")
-    check_labels(test_labels, "--test-labels")
     shared = [*(settings or ()), *([f"schedule.max_patches={budget}"] if budget else ())]
     names = None if rows is None else [name.strip() for name in rows.split(",")]
     try:

@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from ..storage.atomic import sweep
+from .label_options import LabelColumn, PageColumn, table_folders_or_names
 from .options import Device, Pages, Seed, Threads, list_pages, prepare_output
 from .recipe_options import RecipeName, Settings, chosen_recipe
 from .terminal import EXIT_SOME_UNREADABLE, logger, progress_bars
@@ -21,10 +22,13 @@ def train(
     settings: Settings = None,
     labels: Annotated[
         str | None,
-        typer.Option(help="Writers, as targets or to validate exemplar SVMs: a table, 'folders' or 'names'."),
+        typer.Option(
+            callback=table_folders_or_names,
+            help="Writers, as targets or to validate exemplar SVMs: a table, 'folders' or 'names'.",
+        ),
     ] = None,
-    page_column: Annotated[str | None, typer.Option(help="The table's column of pages, by header or number.")] = None,
-    label_column: Annotated[str | None, typer.Option(help="The table's column of writers.")] = None,
+    page_column: PageColumn = None,
+    label_column: LabelColumn = None,
     seed: Seed = 0,
     device: Device = "auto",
     threads: Threads = None,
@@ -33,8 +37,6 @@ def train(
     chosen = chosen_recipe(recipe, settings)
     if labels is None and chosen.targets == "writers":
         raise typer.BadParameter("is needed where the targets are writers", param_hint="--labels")
-    if labels not in (None, "folders", "names") and not Path(str(labels)).is_file():
-        raise typer.BadParameter(f"{labels!r} is not a file, 'folders' or 'names'", param_hint="--labels")
     from ..train import train as train_model
     from ..training.writers import read_writers
 
@@ -42,7 +44,7 @@ def train(
     found = list_pages(pages)
     writers = None if labels is None else read_writers(labels, found, page_column, label_column)
     checkpoint = output.with_name(f"{output.name}.checkpoint")
-    with progress_bars() as progress, unreadable_pages() as unreadable:
+    with progress_bars() as progress, _unreadable_pages() as unreadable:
         model = train_model(found, chosen, seed, device, threads, checkpoint, progress, labels=writers)
     sweep(output)
     model.save(output)
@@ -54,7 +56,7 @@ def train(
 
 
 @contextmanager
-def unreadable_pages() -> Iterator[list[logging.LogRecord]]:
+def _unreadable_pages() -> Iterator[list[logging.LogRecord]]:
     """Training tells of the pages that it skips only through its notices."""
     from ..pages import UnreadablePageError
 

@@ -23,8 +23,6 @@ PagesOrVectors = Annotated[
     list[Path],
     typer.Argument(exists=True, readable=False, help="Images, folders, or one .npz or .npy file of vectors."),
 ]
-PageColumn = Annotated[str | None, typer.Option(help="The table's column of pages, by header or number.")]
-LabelColumn = Annotated[str | None, typer.Option(help="The table's column of labels.")]
 
 
 @dataclass(frozen=True)
@@ -35,11 +33,6 @@ class LabelOptions:
     page_column: str | None
     label_column: str | None
     from_names: bool = True
-
-
-def check_labels(labels: str | None, option: str = "--labels") -> None:
-    if labels not in (None, "folders") and not Path(str(labels)).is_file():
-        raise typer.BadParameter(f"{labels!r} is neither a file nor 'folders'", param_hint=option)
 
 
 def read_vectors(
@@ -57,7 +50,6 @@ def read_vectors(
         raise typer.BadParameter("give either pages or one file of vectors", param_hint="PAGES")
     if is_encoded and split:
         raise typer.BadParameter("chooses among CVL's images, not among vectors", param_hint="--split")
-    check_labels(labels.source if labels else None)
     from ..datasets import open_dataset
     from ..model import load_model
     from ..page_vectors import PageVectors
