@@ -81,3 +81,17 @@ def test_scale_does_not_matter_and_input_is_kept(rng, scale):
 def test_bad_input_is_named(vectors, labels, message):
     with pytest.raises(ValueError, match=message):
         wf.evaluate(vectors, labels)
+
+
+def test_labels_become_plain_values():
+    class Missing:
+        """Like pandas' NA."""
+
+        __hash__ = object.__hash__
+
+        def __eq__(self, other):
+            return self
+
+    plain = metrics.plain_labels([np.int64(3), np.array(3), np.str_("a"), np.float32("nan"), Missing(), (1, 2)])
+    assert plain == [3, 3, "a", None, None, (1, 2)]
+    assert list(map(type, plain[:3])) == [int, int, str]

@@ -150,3 +150,8 @@ def test_settings_are_read_by_their_field_s_type():
 def test_wrong_settings_are_refused(setting, message):
     with pytest.raises(ValueError, match=message):
         with_settings(RECIPES["default"], [setting])
+
+
+def test_empty_cells_among_the_labels_are_no_writer():
+    _, writers = labelled_pages(PAGES[:4], np.array([1, np.nan, 2, np.nan], np.float32), small("paper targets=writers"))
+    assert list(writers.values()) == ["1.0", None, "2.0", None]

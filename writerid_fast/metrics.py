@@ -42,8 +42,9 @@ def evaluate(vectors: Array, labels: Iterable[Hashable], missing: Iterable[Hasha
 
 
 def plain_labels(labels: Iterable[Hashable]) -> list[Hashable]:
-    """Python values, because a tensor's elements hash by identity. NaN, a table's empty cell, is no label."""
-    values = labels.tolist() if hasattr(labels, "tolist") else list(labels)
+    """Python values, because a tensor's elements hash by identity. NaN or NA, a table's empty cell, is no label."""
+    listed = labels.tolist() if hasattr(labels, "tolist") else labels
+    values = [label.tolist() if hasattr(label, "tolist") else label for label in listed]
     if not all(issubclass(kind, Hashable) for kind in set(map(type, values))):
         raise ValueError("labels must hold one name or number for each page, not lists or arrays")
-    return [None if isinstance(label, float) and math.isnan(label) else label for label in values]
+    return [label if (label == label) is True else None for label in values]  # noqa: PLR0124

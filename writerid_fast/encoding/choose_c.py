@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..kernels.runtime.arrays import Array, namespace, unwrap
-from ..metrics import evaluate
+from ..metrics import evaluate, plain_labels
 from .exemplars import DEFAULT_C, Exemplars
 
 CANDIDATES = tuple(float(f"1e{power}") for power in range(-5, 5))
@@ -37,7 +37,7 @@ def validation_scores(
     A page whose writer is None is a negative for one fold and a distractor in the other. `fit_whitening` takes a
     fold's negatives and returns something with `transform`, so that no page is whitened by a fit that included it.
     """
-    vectors, writers = unwrap(vectors, "vectors"), writers.tolist() if hasattr(writers, "tolist") else list(writers)
+    vectors, writers = unwrap(vectors, "vectors"), plain_labels(writers)
     if len(vectors) != len(writers):
         raise ValueError(f"there are {len(vectors)} vectors but {len(writers)} writers")
     folds, totals, queries = writer_folds(writers, seed), np.zeros(len(candidates)), 0.0
@@ -56,9 +56,8 @@ def validation_scores(
 def writer_folds(writers: Sequence[Hashable], seed: int) -> tuple[list[int], list[int]]:
     """The rows of two folds of about equal size. Each has a writer with several pages."""
     pages_of = defaultdict(list)
-    for row, writer in enumerate(writers):
-        is_known = writer is not None and writer == writer  # noqa: PLR0124 (NaN is a table's empty cell)
-        pages_of[writer if is_known else object()].append(row)
+    for row, writer in enumerate(plain_labels(writers)):
+        pages_of[object() if writer is None else writer].append(row)
     groups = list(pages_of.values())
     if (usable := sum(len(group) > 1 for group in groups)) < 2:
         raise ValueError(f"choosing C needs at least 2 writers with 2 pages or more, but there are {usable}")

@@ -5,6 +5,7 @@ import os
 from collections.abc import Hashable, Iterable, Mapping
 
 from ..labels import read_labels
+from ..metrics import plain_labels
 from ..pages import Page, PageInputs, find_pages, single_page
 from ..pages.find import each_input
 from ..recipes import Recipe
@@ -23,7 +24,8 @@ def labelled_pages(pages: PageInputs, labels: Labels | None, recipe: Recipe) -> 
             raise ValueError("targets 'writers' need labels: a table of pages and writers, 'folders' or 'names'")
         return list(find_pages(pages)), None
     found, given = _pair(pages, labels)
-    writers = {page.name: None if label is None else str(label) for page, label in zip(found, given, strict=True)}
+    pairs = zip(found, plain_labels(given), strict=True)
+    writers = {page.name: None if label is None else str(label) for page, label in pairs}
     if recipe.targets == "writers" and (count := len(set(writers.values()) - {None})) < 2:
         raise ValueError(f"targets 'writers' need at least 2 writers, but the labels give these pages {count}")
     if recipe.targets != "writers" and not (recipe.exemplar_svm and recipe.svm_c is None):
