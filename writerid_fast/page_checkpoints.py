@@ -1,12 +1,12 @@
 """Ties a checkpoint to its pages, and resumes a pass over them at the first that is unfinished."""
 
-import hashlib
 import logging
 from collections.abc import Callable, Generator
 from contextlib import closing
 
 from .kernels.runtime import threads
 from .pages import Page, PageError
+from .pages.digests import file_digest, pixel_digest
 from .storage.checkpoint import Stage
 from .streaming import Outcome, ordered_map
 
@@ -47,12 +47,6 @@ def report_skipped(error: PageError) -> None:
 
 def _digest(page: Page) -> str | None:
     try:
-        if page.file is None:
-            pixels = page.read()
-            return f"{pixels.shape} {hashlib.sha256(pixels.tobytes()).hexdigest()}"
-        if not page.file.is_file():  # Opening a pipe would wait for ever.
-            return None
-        with page.file.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+        return pixel_digest(page.read()) if page.file is None else file_digest(page.file)
     except (OSError, PageError):  # Sampling names the page and the cause.
         return None

@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import os
 import subprocess
 import sys
 
@@ -70,3 +71,9 @@ def test_search_loads_no_heavy_library(folder, tmp_path):
     )
     query = saved(tmp_path / "new.png", scribble(30))
     subprocess.run([sys.executable, "-c", script, "search", folder, query, "--device", "cpu"], check=True)
+
+
+def test_a_pipe_among_the_queries_is_unreadable_and_not_waited_for(folder, tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe.png")
+    result = run("search", folder, pipe, "--device", "cpu")
+    assert result.exit_code == 3 and "not a regular file" in result.stdout

@@ -1,6 +1,5 @@
 """Where a page comes from: its file, the hash of its content, its document, and the way back to its pixels."""
 
-import hashlib
 import os
 import sys
 from collections import Counter
@@ -11,6 +10,7 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 
 from ..pages import Page, UnreadablePageError
+from ..pages.digests import file_digest, pixel_digest
 from ..pages.read import read_frame
 from .catalogue import Row
 from .results import StoredPage
@@ -42,10 +42,7 @@ def stamp(source: bytes | None) -> Stamp:
 
 def content_hash(page: Page, row: Row) -> str:
     """SHA-256 of the page's file, or of its pixels if it has none. Empty if the file cannot be read."""
-    if row.source is None:
-        pixels = page.read()
-        return hashlib.sha256(f"{pixels.shape}".encode() + pixels.tobytes()).hexdigest()
-    return file_hash(row.source)
+    return pixel_digest(page.read()) if row.source is None else file_hash(row.source)
 
 
 def file_hash(source: bytes | None) -> str:
@@ -86,5 +83,4 @@ def printable(name: str) -> str:
 
 @lru_cache(maxsize=64)  # The pages of a book share one file. Its size and time are part of the key.
 def _file_hash(source: bytes, stamp: Stamp) -> str:
-    with open(source, "rb") as opened:
-        return hashlib.file_digest(opened, "sha256").hexdigest()
+    return file_digest(source)
