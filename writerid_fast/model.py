@@ -20,7 +20,7 @@ from .kernels.runtime.memory import in_batches_that_fit
 from .kernels.vlad import checked_offsets
 from .network.mapped import release
 from .page_space import PageSpace, on_host
-from .pages import PageInput, PageInputs, UnreadablePageError, single_page
+from .pages import PageInput, PageInputs, is_unreadable, single_page
 from .pages.find import each_input
 from .pages.writing import Writing, find_writing
 from .progress import Progress, silent
@@ -42,7 +42,7 @@ class EncodedPage(NamedTuple):
 
     @property
     def unreadable(self) -> bool:
-        return (self.problem or "").startswith(UnreadablePageError.kind)
+        return is_unreadable(self.problem)
 
 
 class Model:

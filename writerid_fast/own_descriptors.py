@@ -18,9 +18,10 @@ from .kernels.runtime.arrays import Array, require_finite, to_host
 from .kernels.runtime.devices import Device, resolve
 from .kernels.vlad import checked_offsets
 from .metrics import plain_labels
-from .page_vectors import PageVectors, load_rows
+from .page_vectors import PageVectors
 from .pages import NoWritingError
 from .recipes import Recipe, get_recipe
+from .storage.npy_file import mapped_rows
 from .surrogates import random_rows
 from .training import stages
 from .training.page_space import fit_space
@@ -134,7 +135,7 @@ def _split(descriptors: Any, offsets: Array | None) -> list[Any]:
 
 def _rows(page: Any, row: int | None) -> np.ndarray:
     if isinstance(page, str | os.PathLike):
-        return load_rows(page)
+        return mapped_rows(page)
     rows = to_host(page, _name(page, row))
     if rows.ndim != 2 or rows.dtype.kind not in "biuf":
         raise ValueError(f"{_name(page, row)} must be numbers of shape (n, width), not {rows.dtype} of {rows.shape}")

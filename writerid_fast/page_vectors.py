@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .metrics import evaluate
-from .pages import Page, UnreadablePageError
+from .pages import Page, is_unreadable
 from .progress import Progress, silent
 from .ranking import adapt
 from .recipes import PROTOCOLS
 from .storage.atomic import replacing
+from .storage.npy_file import mapped_rows
 
 if TYPE_CHECKING:
     from .model import Model
@@ -62,7 +63,7 @@ class PageVectors:
         The pages of the last are named by their rows, from 0.
         """
         if os.fspath(path).lower().endswith(".npy"):
-            vectors = load_rows(path)
+            vectors = mapped_rows(path)
             return cls(np.array(vectors), [str(row) for row in range(len(vectors))], {}, None)
         try:
             with open(path, "rb") as file, np.load(file) as stored:
@@ -84,7 +85,7 @@ class PageVectors:
 
     @property
     def any_unreadable(self) -> bool:
-        return any(problem.startswith(UnreadablePageError.kind) for problem in self.left_out.values())
+        return any(map(is_unreadable, self.left_out.values()))
 
     @property
     def problems(self) -> list[dict[str, str]]:
@@ -127,14 +128,3 @@ def write_vectors(
         for name, array in arrays.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, array, allow_pickle=False)
-
-
-def load_rows(path: str | os.PathLike[str]) -> np.ndarray:
-    """The two-dimensional array of numbers in a .npy file, memory-mapped."""
-    try:
-        rows = np.lib.format.open_memmap(path, mode="r")
-    except (ValueError, EOFError) as error:
-        raise ValueError(f"{path} is not an intact .npy file of numbers ({error})") from error
-    if rows.ndim != 2 or rows.dtype.kind not in "biuf":
-        raise ValueError(f"{path} must hold numbers of shape (rows, width), not {rows.dtype} of {rows.shape}")
-    return rows

@@ -21,6 +21,7 @@ import numpy as np
 from .pages.writing import PATCH_SIZE
 from .progress import Progress, silent
 from .storage.atomic import replacing
+from .storage.npy_file import mapped
 
 if TYPE_CHECKING:
     from .model import Model
@@ -44,7 +45,7 @@ class PatchFile:
 
     @classmethod
     def plan(cls, source: Path, folder: Path) -> "PatchFile":
-        patches = _mapped(source)
+        patches = mapped(source)
         if patches.shape[1:] not in ((PATCH_SIZE, PATCH_SIZE), (1, PATCH_SIZE, PATCH_SIZE)):
             raise ValueError(f"{source} must hold patches of shape (n, 32, 32), not {patches.shape}")
         offsets_file = source.with_suffix(OFFSETS_SUFFIX)
@@ -124,16 +125,8 @@ def _patch_sources(sources: Iterable[str | os.PathLike[str]]) -> list[Path]:
     return sorted(paths, key=lambda path: path.stem)
 
 
-def _mapped(path: Path) -> np.ndarray:
-    """Mapped anew for each part, since the pages of a mapping count as the process's memory until it is closed."""
-    try:
-        return np.lib.format.open_memmap(path, mode="r")
-    except ValueError as error:
-        raise ValueError(f"{path} is not an intact .npy file of numbers ({error})") from error
-
-
 def _read_offsets(path: Path, n_patches: int) -> np.ndarray:
-    stored = _mapped(path)
+    stored = mapped(path)
     if stored.ndim != 1 or len(stored) < 2 or stored.dtype.kind not in "iu":
         raise ValueError(f"{path} must hold two or more integers, not {stored.dtype} of shape {stored.shape}")
     offsets = np.array(stored, np.int64)
@@ -176,7 +169,7 @@ def _claim(file: PatchFile, model: "Model") -> None:
 def _write_part(file: PatchFile, number: int, model: "Model") -> None:
     rows = file.patch_rows(number)
     try:
-        result = model.embed(_mapped(file.source)[rows.start : rows.stop])
+        result = model.embed(mapped(file.source)[rows.start : rows.stop])  # mapped anew, to free the last part
     except ValueError as error:
         raise ValueError(f"{file.source}, patches {rows.start} to {rows.stop}: {error}") from error
     if file.offsets is not None:
@@ -203,14 +196,14 @@ def _join(file: PatchFile) -> None:
     if file.n_parts == 1:
         file.part(0).replace(file.output)
         return
-    first = _mapped(file.part(0))
+    first = mapped(file.part(0))
     header = np.lib.format.header_data_from_array_1_0(first) | {"shape": (file.bounds[-1], first.shape[1])}
     # Joined among the parts, so that what a kill leaves behind is removed with them.
     joined = file.parts_folder / "joined"
     with replacing(joined) as unfinished, unfinished.open("wb") as stream:
         np.lib.format.write_array_header_1_0(stream, header)
         for number, (start, stop) in enumerate(pairwise(file.bounds)):
-            part = _mapped(file.part(number))
+            part = mapped(file.part(number))
             if part.shape != (stop - start, first.shape[1]):
                 raise ValueError(f"{file.part(number)} has the wrong shape {part.shape}; delete it and run again")
             stream.write(part.data)

@@ -37,18 +37,19 @@ def train(
     chosen = chosen_recipe(recipe, settings)
     if labels is None and chosen.targets == "writers":
         raise typer.BadParameter("is needed where the targets are writers", param_hint="--labels")
+    from ..storage.checkpoint import checkpoint_beside, delete_checkpoint
     from ..train import train as train_model
     from ..training.writers import read_writers
 
     prepare_output(output)
     found = list_pages(pages)
     writers = None if labels is None else read_writers(labels, found, page_column, label_column)
-    checkpoint = output.with_name(f"{output.name}.checkpoint")
+    checkpoint = checkpoint_beside(output)
     with progress_bars() as progress, _unreadable_pages() as unreadable:
         model = train_model(found, chosen, seed, device, threads, checkpoint, progress, labels=writers)
     sweep(output)
     model.save(output)
-    checkpoint.unlink(missing_ok=True)
+    delete_checkpoint(checkpoint)
     changes = f" with {', '.join(settings)}" if settings else ""
     print(f"Wrote {output}: recipe {recipe}{changes}, vectors of {model.dimensions} dimensions")
     if unreadable:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..pages import Page, UnreadablePageError
+from ..pages import Page, is_unreadable
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Added:
 
     @property
     def unreadable(self) -> bool:
-        return any(problem.startswith(UnreadablePageError.kind) for problem in self.left_out.values())
+        return any(map(is_unreadable, self.left_out.values()))
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Answer:
 
     @property
     def unreadable(self) -> bool:
-        return (self.problem or "").startswith(UnreadablePageError.kind)
+        return is_unreadable(self.problem)
 
 
 @dataclass(frozen=True, kw_only=True)

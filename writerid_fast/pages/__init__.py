@@ -1,6 +1,6 @@
 """From the user's files, folders and arrays to named grey pages."""
 
-from .errors import NoWritingError, PageError, UnreadablePageError
+from .errors import NoWritingError, PageError, UnreadablePageError, is_unreadable
 from .find import Page, PageInput, PageInputs, find_pages, single_page
 from .read import read_pages
 
@@ -12,6 +12,7 @@ __all__ = [
     "PageInputs",
     "UnreadablePageError",
     "find_pages",
+    "is_unreadable",
     "read_pages",
     "single_page",
 ]

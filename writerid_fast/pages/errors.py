@@ -25,3 +25,8 @@ class NoWritingError(PageError):
     """A page is blank, only noise, or too small to describe a hand."""
 
     kind = "no writing"
+
+
+def is_unreadable(problem: str | None) -> bool:
+    """Whether a page's `problem` lies with its file, and so may pass. A blank page stays blank."""
+    return problem is not None and problem.startswith(UnreadablePageError.kind)

@@ -18,7 +18,7 @@ from ..page_space import PageSpace
 from ..page_vectors import PageVectors
 from ..progress import Progress
 from ..recipes import Recipe
-from ..storage.checkpoint import Arrays, Stage, saving_to
+from ..storage.checkpoint import Arrays, Stage, delete_checkpoint, saving_to
 from ..surrogates import Sample
 from ..training import stages
 from ..training.page_space import fit_space
@@ -62,7 +62,7 @@ class Experiment:
             )
         for trial in trials:
             trial.record(self._score(trial, train, test, classes))
-        unfinished.unlink(missing_ok=True)
+        delete_checkpoint(unfinished)
 
     def _sample(self, recipe: Recipe) -> Sample:
         size, (train, test) = stages.sample_size(recipe), self._split

@@ -13,7 +13,7 @@ from ..datasets import CLAMM16, CLAMM17
 from ..gpu_start import plain_reductions
 from ..kernels.runtime import threads as kernel_threads
 from ..kernels.runtime.devices import Device, resolve
-from ..pages import UnreadablePageError
+from ..pages import is_unreadable
 from ..progress import Progress, silent
 from .experiment import Experiment, cutting
 from .page_sets import PathLike, Split, script_split, writer_split
@@ -39,7 +39,7 @@ class Reproduction:
     @property
     def any_unreadable(self) -> bool:
         left_out = (result.left_out | result.left_out_of_training for result in self.results.values())
-        return any(problem.startswith(UnreadablePageError.kind) for pages in left_out for problem in pages.values())
+        return any(is_unreadable(problem) for pages in left_out for problem in pages.values())
 
 
 def reproduce(

@@ -14,10 +14,10 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from ..page_vectors import write_vectors
-from ..pages import Page, UnreadablePageError
+from ..pages import Page, is_unreadable
 from ..progress import Progress, silent
 from ..storage.atomic import replacing, sweep
-from ..storage.checkpoint import Checkpoint
+from ..storage.checkpoint import Checkpoint, checkpoint_beside, delete_checkpoint
 from .finished import Finished
 from .origins import ORIGIN_BYTES, origins_of
 
@@ -37,7 +37,7 @@ class Encoded(NamedTuple):
 
     @property
     def any_unreadable(self) -> bool:
-        return any(problem.startswith(UnreadablePageError.kind) for problem in self.left_out.values())
+        return any(map(is_unreadable, self.left_out.values()))
 
 
 def encode_to_file(
@@ -45,14 +45,13 @@ def encode_to_file(
 ) -> Encoded:
     """Write what `PageVectors.load` reads. An earlier file stays whole until the new one is."""
     output = Path(output)
-    with closing(Checkpoint(output.with_name(f"{output.name}.checkpoint"))) as checkpoint:
+    with closing(Checkpoint(checkpoint_beside(output))) as checkpoint:
         sweep(output)  # Only now, since the checkpoint's lock shows that nobody else is writing it.
         finished = Finished(checkpoint, output, model.fingerprint, model.dimensions)
         origins, encoded = _encode_the_rest(model, pages, finished, progress)
         if encoded.n_pages:
             _write(output, model, pages, origins, encoded.left_out, finished, progress)
-    for file in checkpoint.path, Path(f"{checkpoint.path}-journal"):  # A killed run leaves the second.
-        file.unlink(missing_ok=True)
+    delete_checkpoint(checkpoint.path)
     if not encoded.n_pages:
         raise ValueError(f"none of the {len(pages)} pages could be encoded")
     return encoded

@@ -124,6 +124,15 @@ class Checkpoint:
             ) from error
 
 
+def checkpoint_beside(output: Path) -> Path:
+    return output.with_name(f"{output.name}.checkpoint")
+
+
+def delete_checkpoint(path: Path) -> None:
+    for file in path, Path(f"{path}-journal"):  # A killed run leaves the second.
+        file.unlink(missing_ok=True)
+
+
 @dataclass(frozen=True)
 class Stage:
     """The place of one result in a checkpoint. Without a checkpoint, nothing is saved and nothing is ever done."""

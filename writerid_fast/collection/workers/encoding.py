@@ -10,7 +10,7 @@ import numpy as np
 
 from ...kernels.runtime.devices import Device
 from ...model import Model, load_model
-from ...pages import Page, UnreadablePageError
+from ...pages import Page, UnreadablePageError, is_unreadable
 from ...pages.read import read_frame
 from ..catalogue import Row
 from ..measure import Measures, measure_pages
@@ -25,7 +25,7 @@ class Encoded(NamedTuple):
 
     @property
     def unreadable(self) -> bool:
-        return (self.row.problem or "").startswith(UnreadablePageError.kind)
+        return is_unreadable(self.row.problem)
 
 
 class ModelSetup(NamedTuple):
