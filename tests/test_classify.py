@@ -5,17 +5,12 @@ import numpy as np
 import pytest
 import safetensors.numpy
 from sklearn.svm import LinearSVC
-from typer.testing import CliRunner
 
 import writerid_fast as wf
+from tests.command_line import run
 from writerid_fast.classify.svm import COSTS, OneVsRest
-from writerid_fast.cli import app
 
 NAMES = np.array(["Caroline", "Humanistic_Cursive", "Uncial"])
-
-
-def run(*arguments):
-    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
 
 
 def examples(pages=45, width=60, noise=1.5, seed=0):

@@ -5,10 +5,9 @@ import json
 import numpy as np
 import pytest
 from PIL import Image
-from typer.testing import CliRunner
 
 import writerid_fast as wf
-from writerid_fast.cli import app
+from tests.command_line import run
 from writerid_fast.demo.hands import Hand
 
 CVL_TEXTS = {"0001": "1234678", "0052": "12346", "0053": "12346"}
@@ -20,10 +19,6 @@ def make(folder, *names):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         Image.new("L", (4, 4)).save(folder / name)
     return folder
-
-
-def run(*arguments):
-    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
 
 
 def test_historical_wi_by_its_names_or_by_a_list(tmp_path):

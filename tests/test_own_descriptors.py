@@ -2,16 +2,11 @@ import json
 
 import numpy as np
 import pytest
-from typer.testing import CliRunner
 
 import writerid_fast as wf
-from writerid_fast.cli import app
+from tests.command_line import run
 
 SMALL = {"n_clusters": 3, "n_codebooks": 2}
-
-
-def run(*arguments):
-    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
 
 
 def pages_of(writers, rng, width=5):

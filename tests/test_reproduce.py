@@ -9,10 +9,9 @@ import numpy as np
 import pytest
 from filelock import FileLock
 from PIL import Image
-from typer.testing import CliRunner
 
 import writerid_fast as wf
-from writerid_fast.cli import app
+from tests.command_line import run
 from writerid_fast.demo.hands import Hand
 from writerid_fast.kernels.runtime.devices import cuda_problem
 from writerid_fast.paper import cuts, experiment, pooling, rows
@@ -21,10 +20,6 @@ from writerid_fast.training import stages
 TINY = ["depth=8", "n_samples=400", "n_classes=6", "n_clusters=3", "schedule.batch_size=32", "schedule.max_patches=96"]
 TINY += ["schedule.learning_rate=0.05", "schedule.validation_patches=16", "min_class_size=10"]
 WRITERS, PAGES_EACH = 4, 2
-
-
-def run(*arguments):
-    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
 
 
 @pytest.fixture(scope="module")

@@ -7,11 +7,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from PIL import Image
-from typer.testing import CliRunner
 
 import writerid_fast as wf
+from tests.command_line import run
 from writerid_fast import demo, model_file, recipes
-from writerid_fast.cli import app
 from writerid_fast.model import BUNDLED_MODEL
 
 TINY = replace(
@@ -22,10 +21,6 @@ TINY = replace(
     n_clusters=8,
     schedule=wf.Schedule(learning_rate=0.2, batch_size=128, max_patches=256),
 )
-
-
-def run(*arguments):
-    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
 
 
 @pytest.fixture(scope="module")

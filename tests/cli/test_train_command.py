@@ -1,14 +1,13 @@
 import cv2
 import pytest
-from typer.testing import CliRunner
 
 import writerid_fast as wf
+from tests.command_line import run
 from tests.test_paper_recipes import PAGES, SMALL, WRITERS
-from writerid_fast.cli import app
 
 
 def train(folder, *options):
-    return CliRunner().invoke(app, ["train", str(folder), "-o", str(folder / "model"), "--device", "cpu", *options])
+    return run("train", folder, "-o", folder / "model", "--device", "cpu", *options)
 
 
 def test_settings_and_labels_reach_the_model(tmp_path):
@@ -30,3 +29,12 @@ def test_a_wrong_call_is_refused_before_any_work(tmp_path, option, message):
     result = train(tmp_path, option)
     assert result.exit_code == 2 and message in result.stderr
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("command", ["train", "classify fit"])
+def test_a_forgotten_output_name_costs_no_scan(tmp_path, command):
+    scans = [tmp_path / f"{number}.png" for number in range(3)]
+    for scan, pixels in zip(scans, PAGES, strict=False):
+        cv2.imwrite(str(scan), pixels)
+    result = run(*command.split(), "-o", *scans)
+    assert result.exit_code == 2 and "--output" in result.stderr

@@ -6,14 +6,9 @@ import subprocess
 import sys
 
 import pytest
-from typer.testing import CliRunner
 
+from tests.command_line import run
 from tests.test_pages import saved, scribble
-from writerid_fast.cli import app
-
-
-def run(*arguments):
-    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
 
 
 @pytest.fixture

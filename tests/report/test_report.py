@@ -3,19 +3,14 @@ import json
 import numpy as np
 import pytest
 from PIL import Image
-from typer.testing import CliRunner
 
 import writerid_fast as wf
+from tests.command_line import run
 from writerid_fast import report
-from writerid_fast.cli import app
 from writerid_fast.collection import DocumentPair, Group, HandChange, Query
 from writerid_fast.report import figures, layout, pictures
 from writerid_fast.report.markup import plain
 from writerid_fast.report.sections import Section
-
-
-def run(*arguments):
-    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
 
 
 def written(collection, results):

@@ -29,6 +29,12 @@ Json = Annotated[bool, typer.Option("--json", help="Print JSON instead of a tabl
 
 def prepare_output(file: Path) -> None:
     """Make the file's folder, so that an hour's work does not end in a failure to save it."""
+    from ..pages.find import PAGE_SUFFIXES
+
+    if file.suffix.lower() in PAGE_SUFFIXES:  # As in `-o scans/*.jpg`, where the output's name was forgotten.
+        raise typer.BadParameter(
+            f"needs the name of a file to write, but {file} is that of a page", param_hint="--output"
+        )
     file.parent.mkdir(parents=True, exist_ok=True)
     if not os.access(file.parent, os.W_OK):
         raise PermissionError(f"cannot write {file}: its folder is read-only")
