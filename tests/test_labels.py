@@ -70,6 +70,13 @@ def test_a_files_label_serves_its_pages(labels_from):
     assert labels_from("b.tif,x\nb.tif#3,y", ["b.tif", "b.tif#2", "b.tif#3"]).labels == list("xxy")
 
 
+@pytest.mark.parametrize(
+    ("text", "expected"), [("b.tif,x\nb.tif#2,\nb.tif#3,?", ["x", None, None]), ("b.tif#1,x", ["x", None, None])]
+)
+def test_a_row_for_one_page_holds_for_just_that_page(labels_from, text, expected):
+    assert labels_from(text, ["b.tif", "b.tif#2", "b.tif#3"]).labels == expected
+
+
 @pytest.mark.parametrize("text", ["file,writer", "other.jpg,1", "1-a.jpg\n1-b.jpg"])
 def test_a_table_that_labels_no_page_is_refused(labels_from, text):
     with pytest.raises(ValueError, match="no row has both"):

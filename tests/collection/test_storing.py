@@ -186,3 +186,11 @@ def test_vectors_that_the_model_cannot_have_made_are_refused(collection, write):
     for vectors, message in (write(0)[:, :5], "dimensions"), (write(0) * np.nan, "unit length"), (write(0, 1), "names"):
         with pytest.raises(ValueError, match=message):
             collection.add_vectors(["a"], vectors)
+
+
+def test_a_page_with_an_empty_row_keeps_its_files_document_but_not_its_writer(collection, write, tmp_path):
+    collection.add_vectors(["b.tif", "b.tif#2", "b.tif#3"], write(0, 0, 1))
+    (table := tmp_path / "labels.csv").write_text("page,writer,document\nb.tif,Ada,MS 1\nb.tif#3,?,\n")
+    collection.label(table)
+    assert [page.writer for page in collection.pages] == ["Ada", "Ada", None]
+    assert {page.document for page in collection.pages} == {"MS 1"}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..labels import read_labels
-from ..labels.names import PageIndex
+from ..labels.names import PageIndex, file_of
 from ..labels.table import find_label_columns
 
 Labels = dict[str, str | None]
@@ -30,7 +30,10 @@ class LabelSource:
             return self._column(pages, None), {}
         columns = self.page_column, self.label_column, self.document_column
         writers, documents = find_label_columns(Path(self.source), PageIndex(pages), *columns)
-        return self._column(pages, writers) if writers else {}, self._column(pages, documents) if documents else {}
+        named = self._column(pages, documents) if documents else {}
+        # Unlike its writer, a page's document is its file's even where its own row leaves that empty.
+        named = {page: document or named.get(file_of(page)) for page, document in named.items()}
+        return self._column(pages, writers) if writers else {}, named
 
     def _column(self, pages: list[str], column: int | None) -> Labels:
         source = None if self.source == "names" else self.source

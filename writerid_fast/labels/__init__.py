@@ -74,7 +74,8 @@ def _from_file_names(pages: list[str]) -> list[set[str]]:
 
 def _from_rows(rows: list[tuple[str, str]], index: PageIndex, pages: list[str]) -> tuple[list[set[str]], list[str]]:
     spelling = _one_spelling(dict.fromkeys(label for _, label in rows))
-    by_page: defaultdict[str, set[str]] = defaultdict(set)
+    by_file: dict[str, set[str]] = {}
+    by_page: dict[str, set[str]] = {}  # from the rows that give a page's number
     absent = []
     for name, label in rows:
         matches = index.matches(name)
@@ -82,10 +83,12 @@ def _from_rows(rows: list[tuple[str, str]], index: PageIndex, pages: list[str]) 
             raise ValueError(f"the label table's {name!r} could mean any of {_listed(matches)}; give its folder too")
         if not matches:
             absent.append(name)
-        elif label.casefold() not in _NO_LABEL:
-            by_page[matches[0]].add(spelling[label])
-    # A file's label also serves its later pages, unless they have rows of their own.
-    return [by_page[page] or by_page[file_of(page)] for page in pages], absent
+            continue
+        labels = (by_file if file_of(name) == name else by_page).setdefault(matches[0], set())
+        if label.casefold() not in _NO_LABEL:
+            labels.add(spelling[label])
+    # A file's label serves all its pages but those with rows of their own, even if these give no label.
+    return [by_page[page] if page in by_page else by_file.get(file_of(page), set()) for page in pages], absent
 
 
 def _one_spelling(labels: Iterable[str]) -> dict[str, str]:
