@@ -94,6 +94,12 @@ def test_the_cuda_kernels_cut_the_same_patches(pages):
     np.testing.assert_array_equal(patches, find_writing(page, wf.Recipe(contours=contours)).patches())
 
 
+def test_a_strip_too_long_for_the_kernels_costs_no_other_page(pages):
+    strip, page = with_fewer_points("cpu").encode_pages([np.tile(pages[0][60:70], (1, 263)), pages[0]])
+    assert strip.unreadable and "131,072" in strip.problem
+    assert page.problem is None
+
+
 def test_dark_areas_are_left_out():
     bars = np.tile(np.uint8(255) * (np.arange(300) % 12 < 2), (200, 1))
     with pytest.raises(ValueError, match="only dark areas"):

@@ -7,10 +7,11 @@ import numpy as np
 from .. import kernels
 from ..kernels.coherence import coherence
 from ..kernels.runtime.arrays import Array, namespace, to_host
+from ..kernels.runtime.grey import LONGEST_SIDE
 from ..kernels.sift import keypoints_of_size, keypoints_on_host
 from ..kernels.zoom import LEAST_STEP, MOST_STEP, zoom_checked
 from ..recipes import RECIPES, Contours, Recipe
-from .errors import NoWritingError
+from .errors import NoWritingError, UnreadablePageError
 
 PATCH_SIZE = 32
 # Each is less than one short word has.
@@ -67,6 +68,8 @@ def find_writing(page: Array, recipe: Recipe = RECIPES["paper"]) -> Writing:
     height, width = page.shape
     if max(height, width) < PATCH_SIZE or not page.size:
         raise NoWritingError(f"the image has only {width} x {height} pixels")
+    if max(height, width) > LONGEST_SIDE:  # The kernels' own error would end the work on all other pages.
+        raise UnreadablePageError(f"a side of the image is longer than the limit of {LONGEST_SIDE:,} pixels")
     binary = kernels.binarize(page, without_dark_areas=recipe.declutter)
     if coherence(binary) < _MIN_COHERENCE:
         raise NoWritingError("the page holds only noise")
