@@ -111,7 +111,8 @@ def _figure(
         return figure
     shares = Shares(descriptors, collection.model, state.space.whitening)
     figure.vector = shares.vector
-    side = PLACE_SIDE * kernels.stroke_spacing(kernels.binarize(dark_on_light(pixels))).pixels
+    binary = kernels.binarize(dark_on_light(pixels), without_dark_areas=collection.model.recipe.declutter)
+    side = PLACE_SIDE * kernels.stroke_spacing(binary).pixels
     for other, vector in others.items():
         grid = ShareGrid(points, shares.of_score(vector), pixels.shape, side)
         if places := grid.best_places():
