@@ -214,3 +214,17 @@ def test_ratio_filter(backend, rng):
 def test_bad_input_is_named(backend, x, options, message):
     with pytest.raises(ValueError, match=message):
         fitted(backend, x, 2, **options)
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 1), (7, 3, 17), (131, 40, 33)])
+@pytest.mark.parametrize(("scale", "offset"), [(1, 0), (1, 1e5), (1e-30, 0), (1e30, 0)])
+def test_transform_is_precise_in_float32_at_any_scale(rng, shape, scale, offset):
+    rows, width, clusters = shape
+    x, centers = ((scale * rng.normal(size=(count, width)) + offset).astype(np.float32) for count in (rows, clusters))
+    model = MiniBatchKMeans(clusters, device="cpu").fit(centers)
+    model.cluster_centers_ = centers
+    expected = np.linalg.norm(x[:, None].astype(np.float64) - centers, axis=2)
+    np.testing.assert_allclose(model.transform(x), expected, rtol=2e-6)
+    x[-1, -1] = np.nan
+    with pytest.raises(ValueError, match="must be finite"):
+        model.transform(x)

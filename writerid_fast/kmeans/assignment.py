@@ -4,6 +4,7 @@ import numpy as np
 
 from .. import kernels
 from ..kernels.cluster import scaled_rows, sum_of_squares
+from ..kernels.nearest import cpu_all
 from ..kernels.runtime.arrays import Array, namespace, require_finite, uses_cuda
 from .frame import unit_scale
 
@@ -23,7 +24,13 @@ def unambiguous_labels(x: Array, centers: Array, max_ratio: float) -> Array:
 
 
 def all_distances(x: Array, centers: Array) -> Array:
-    """Computed in float64 about the centres' mean, a block of rows at a time."""
+    is_plain = x.dtype == centers.dtype == np.float32 and not uses_cuda(x)
+    distances = cpu_all.all_distances(x, centers) if is_plain else None
+    return _distances_in_float64(x, centers) if distances is None else distances
+
+
+def _distances_in_float64(x: Array, centers: Array) -> Array:
+    """By a product about the centres' mean, a block of rows at a time."""
     require_finite(x, "X")
     xp = namespace(x)
     origin = centers.mean(axis=0, dtype=np.float64)
