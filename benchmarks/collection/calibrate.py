@@ -95,5 +95,5 @@ def _fit(examples: list[Example], half_trust_strokes: float | None = None) -> tu
 
 def _agreements(collection: Collection) -> np.ndarray:
     """How well the groups fit the writers at each level. At level 1, a threshold of half a level stands for it."""
-    pages, scores = collection.pages, same_hand(collection.vectors(), collection.vectors(whitened=True), 1)
+    pages, scores = collection.pages, same_hand(collection.vectors(), collection.state().space.whitening, 1)
     return np.array([rand_index(group_pages(pages, scores, level / 2)) for level in LEVELS])

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..ranking import SoftWhitening
 from .results import DocumentPair, Group, HandChange, StoredPage
 
 MOST_PAGES = 500_000  # Finding every page's neighbours takes a time that grows as their square.
@@ -28,13 +29,15 @@ class Lead(NamedTuple):
     second: np.ndarray
 
 
-def same_hand(stored: np.ndarray, whitened: np.ndarray, level: float) -> np.ndarray:
+def same_hand(stored: np.ndarray, whitening: SoftWhitening, level: float) -> np.ndarray:
     """For every pair of pages a score from 0 to 1, which is 0.5 where their relative cosine equals `level`.
 
     Whitening shrinks what many pages share, which may be a hand, so the stored vectors count too. Each cosine is
     taken relative to the two pages' best ones, since a few lines resemble even their own hand less than a page does.
     """
-    cosines = (stored @ stored.T + whitened @ whitened.T) / 2
+    cosines = stored @ stored.T
+    cosines += whitening.cosines(stored, cosines)
+    cosines /= 2
     np.fill_diagonal(cosines, 0)
     scales = scales_of(cosines.max(axis=1), level)
     return relative(cosines, scales, scales[:, None])

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 class AllPairs:
     def __init__(self, state: State, level: float, progress: Progress) -> None:
         self._pages, everything = state.pages, range(len(state.rows))
-        self._scores = grouping.same_hand(state.stored.vectors(everything), state.space.vectors(everything), level)
+        self._scores = grouping.same_hand(state.stored.vectors(everything), state.space.whitening, level)
 
     def likeness(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         return self._scores[first, second]
