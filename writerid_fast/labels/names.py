@@ -65,7 +65,7 @@ def _spellings(name: str) -> list[str]:
 
 
 def _tails(name: str) -> list[str]:
-    if "/" not in name:
-        return [name]
-    parts = name.split("/")
-    return ["/".join(parts[start:]) for start in range(len(parts))]
+    tails = [name]
+    while "/" in name:
+        tails.append(name := name.partition("/")[2])
+    return tails

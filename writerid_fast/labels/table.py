@@ -4,7 +4,6 @@ import codecs
 import csv
 import io
 import re
-from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -54,13 +53,11 @@ def _parse(path: Path, index: PageIndex, page_column: str | int | None) -> tuple
     text = _INVISIBLE.sub("", _text(path))
     if not text.strip():
         raise ValueError(f"{path} is empty")
-    readings = [(rows, _pages_named(rows, index)) for rows in _readings(text)]
-    rows, named = max(readings, key=lambda reading: max(reading[1].values(), default=0))
-    if not named:
+    rows, best = _best_reading(text, index)
+    if not best:
         start = " ".join(rows[0])[:80] if rows else ""
         count = f"it has {len(rows)} row{'s' * (len(rows) != 1)}"
         raise ValueError(f"{path}: no row has both the name of a given page and a label; {count}, and begins {start!r}")
-    best = [column for column in sorted(named) if named[column] == max(named.values())]
     header, rows = _split_header(rows, best[0], index)
     _refuse_swallowed_rows(path, rows, index)
 
@@ -81,6 +78,17 @@ def _text(path: Path) -> str:
         return data.decode("cp1252", errors="replace")  # What Excel writes on Western systems.
 
 
+def _best_reading(text: str, index: PageIndex) -> tuple[Rows, list[int]]:
+    """The first reading in which a column names the most pages, and each of its columns that does."""
+    readings = _readings(text)
+    rows = next(readings)
+    most, columns = _columns_of_pages(rows, index, 1)
+    for other in readings:
+        if (found := _columns_of_pages(other, index, most + 1))[1]:
+            rows, (most, columns) = other, found
+    return rows, columns
+
+
 def _readings(text: str) -> Iterator[Rows]:
     for separator in filter(text.__contains__, "\t;,"):
         try:
@@ -96,18 +104,31 @@ def _readings(text: str) -> Iterator[Rows]:
 def _tidy(rows: Rows) -> Rows:
     """Stripped cells in rows of equal length, without the empty rows."""
     width = max(map(len, rows), default=0)
-    padded = ([cell.strip() for cell in row] + [""] * (width - len(row)) for row in rows)
-    return [row for row in padded if any(row)]
+    return list(filter(any, ([*map(str.strip, row), *[""] * (width - len(row))] for row in rows)))
 
 
 def _has_pair(row: list[str]) -> bool:
     return len(row) - row.count("") >= 2
 
 
-def _pages_named(rows: Rows, index: PageIndex) -> Counter[int]:
-    """For each column, how many distinct cells name a page."""
-    cells = {(column, cell) for row in rows if _has_pair(row) for column, cell in enumerate(row) if cell}
-    return Counter(column for column, cell in cells if index.matches(cell))
+def _columns_of_pages(rows: Rows, index: PageIndex, least: int) -> tuple[int, list[int]]:
+    """The most distinct cells that name a page in one column, and the columns that have them. None under `least`."""
+    most, columns = 0, []
+    for column, cells in enumerate(zip(*filter(_has_pair, rows), strict=True)):
+        count = _pages_named(set(cells) - {""}, index, max(most, least))
+        if count >= max(most, least):
+            most, columns = count, [*columns, column] if count == most else [column]
+    return most, columns
+
+
+def _pages_named(cells: set[str], index: PageIndex, least: int) -> int:
+    """How many of the cells name a page. Searching is slow, so it stops once they are surely fewer than `least`."""
+    possible = len(cells)
+    for cell in cells:
+        if possible < least:
+            break
+        possible -= not index.matches(cell)
+    return possible
 
 
 def _split_header(rows: Rows, names: int, index: PageIndex) -> tuple[list[str], Rows]:
