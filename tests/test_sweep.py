@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 import writerid_fast as wf
-from benchmarks.sweep import page
-from benchmarks.sweep.new_process import run
+from benchmarks.sweep import page, reasons
+from benchmarks.sweep.new_process import ROOT, run
 from benchmarks.sweep.results import Result, Sheet, Timing
 from benchmarks.sweep.row import Row, as_float64, cold
 from benchmarks.sweep.rows import all_rows
@@ -56,6 +56,16 @@ def test_a_peer_that_disagrees_or_breaks_is_no_rival():
     np.testing.assert_array_equal(cold(row).ours((np.array([-1, 2]),), "cpu")(), [1, 2])
 
 
+def test_every_reason_fits_a_row_and_every_stored_slower_row_has_one():
+    for reason in reasons.REASONS:
+        assert any(re.match(reason.rows, name) for name in all_rows("cpu")), reason.rows
+    unknown = Result("sum", "usual", "", Timing(seconds=2.0), [Timing("quick", 1.0, True)])
+    assert reasons.why_slower(unknown, "cpu") == reasons.UNEXPLAINED
+    for sheet in map(Sheet.read, (ROOT / "docs" / "sweep-results").glob("*.jsonl")):
+        slower = [result for result in sheet.results.values() if (result.ratio or 1) < 1]
+        assert not [each.name for each in slower if reasons.why_slower(each, sheet.device) == reasons.UNEXPLAINED]
+
+
 def test_a_partial_run_keeps_the_other_rows_and_the_text(tmp_path):
     def result(variant, ours):
         peers = [Timing("slow", 9.0, True, "equal"), Timing("quick", 3.0, True, "equal")]
@@ -72,4 +82,5 @@ def test_a_partial_run_keeps_the_other_rows_and_the_text(tmp_path):
     assert text.startswith("Method\n") and "stale" not in text
     assert "| `sum` | tiny | 2 x 3 | 6.00 s | quick | 3.00 s | **0.500x** | equal |" in text
     assert "| usual | 2 x 3 | 1.00 s | quick | 3.00 s | 3.00x | equal |" in text
+    assert f"| `sum` (tiny) | {reasons.why_slower(later.results['sum: tiny'], 'cpu')} |" in text
     assert (tmp_path / re.search(r"\]\((.+\.png)\)", text)[1]).exists()

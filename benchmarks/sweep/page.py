@@ -1,8 +1,11 @@
 """Writes the results into docs/sweep.md, below its heading "Results". The text above that is written by hand."""
 
+from collections import defaultdict
+from itertools import groupby
 from pathlib import Path
 
 from ..table import duration, figure
+from .reasons import why_slower
 from .results import Result, Sheet, Timing
 
 HEADING = "## Results\n"
@@ -35,17 +38,36 @@ def _cells(result: Result, is_first: bool) -> list[str]:
     return [*cells, rival.name, _time(rival), ratio, rival.agreement]
 
 
+def _table(header: list[str], body: list[list[str]]) -> str:
+    return "".join(f"| {' | '.join(cells)} |\n" for cells in [header, ["---"] * len(header), *body])
+
+
+def _reasons(sheet: Sheet) -> str:
+    """Every slower row, beside those that share its reason."""
+    slower = defaultdict(list)
+    for result in sheet.results.values():
+        if (result.ratio or 1) < 1:
+            slower[why_slower(result, sheet.device)].append(result)
+    body = [[_names(results), why] for why, results in slower.items()]
+    return _table(["Slower rows", "Why"], body) + "\n" if body else ""
+
+
+def _names(results: list[Result]) -> str:
+    doors = groupby(results, lambda result: result.door)
+    return ", ".join(f"`{door}` ({'; '.join(result.variant for result in same)})" for door, same in doors)
+
+
 def _section(sheet: Sheet, image: Path) -> str:
     results = list(sheet.results.values())
     ratios = [result.ratio for result in results if result.ratio]
     doors = [None, *(result.door for result in results)]
     body = [_cells(result, result.door != before) for result, before in zip(results, doors, strict=False)]
-    table = "\n".join(f"| {' | '.join(cells)} |" for cells in [HEADER, ["---"] * len(HEADER), *body])
     return (
         f"### {sheet.machine}\n\n{sheet.software}.\n\n"
         f"Of {len(ratios)} rows with a peer, ours is at least twice as fast in {sum(r >= 2 for r in ratios)}, "
         f"and slower in {sum(r < 1 for r in ratios)}, which are in **bold**.\n\n"
-        f"![Each row's speed relative to its fastest peer]({image.as_posix()})\n\n{table}\n"
+        f"![Each row's speed relative to its fastest peer]({image.as_posix()})\n\n"
+        f"{_reasons(sheet)}{_table(HEADER, body)}"
     )
 
 

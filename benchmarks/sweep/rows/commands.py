@@ -3,6 +3,7 @@
 import json
 import sys
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -148,7 +149,7 @@ def encoding_rows(device: str) -> Iterator[Row]:
             if name == "index" and count > 1:
                 continue
             shape, inputs = f"{count} x {pages.words('usual')}", partial(page_files, count)
-            yield row(name, variant, shape, inputs, words, read, encoded)
+            yield replace(row(name, variant, shape, inputs, words, read, encoded), once=variant == "cold, tenfold")
             if (name, count) == ("encode", 1):
                 yield compiling(row(name, variant, shape, inputs, words, read, encoded))
 

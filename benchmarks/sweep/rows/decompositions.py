@@ -88,15 +88,15 @@ def fastica_rows(device: str) -> Iterator[Row]:
         yield Row("FastICA.transform", fit.variant, fit.shape, fit.inputs, partial(sources, whose="ours"), product)
 
 
-def whitened(x: Any, device: str) -> Callable[[], Any]:
-    return partial(wf.Whitening(device=device).fit_transform, x)
+def whitened(x: Any, device: str, count: int | None = None) -> Callable[[], Any]:
+    return partial(wf.Whitening(count, device=device).fit_transform, x)
 
 
-def whiten_in_scikit_learn(x: Any, device: str) -> Callable[[], Any]:
+def whiten_in_scikit_learn(x: Any, device: str, count: int | None = None) -> Callable[[], Any]:
     from sklearn.decomposition import PCA
     from sklearn.preprocessing import normalize
 
-    return lambda: normalize(PCA(min(len(x) - 1, x.shape[1]), whiten=True).fit_transform(x))
+    return lambda: normalize(PCA(count or min(len(x) - 1, x.shape[1]), whiten=True).fit_transform(x))
 
 
 def whiten_in_torch(x: Any, device: str) -> Callable[[], Any]:
@@ -143,6 +143,16 @@ def whitening_rows(device: str) -> Iterator[Row]:
         )
         for variant, shape in shapes.items()
     }
+    if device == "cpu":
+        fits["few components"] = Row(
+            "Whitening.fit_transform",
+            "few components",
+            f"4,000 x 1,500 onto {MOST_SOURCES}",
+            lambda: mixture(4_000, 1_500, "float32").x,
+            partial(whitened, count=MOST_SOURCES),
+            {"scikit-learn, randomised": partial(whiten_in_scikit_learn, count=MOST_SOURCES)},
+            same_cosines,
+        )
     return with_variants(fits, device)
 
 

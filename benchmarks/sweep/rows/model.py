@@ -1,6 +1,7 @@
 """The bundled `Model`, `Embedder` and `train`."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -120,7 +121,7 @@ def rows(device: str) -> Iterator[Row]:
         for variant, (size, count) in counts.items()
     }
     encode = method_rows("encode", files, STOCK, partial(stock_part, part=stock.encoder), stock.same_pages)
-    yield from encode.values()
+    yield from (replace(row, once=variant in ("tenfold", "many small pages")) for variant, row in encode.items())
     yield from (on_one_thread(encode["usual"]), cold(encode["tiny"])) if on_cpu else ()
 
     sizes = {size: (pages.words(size), partial(given, lambda size: (pages.page(size),), size)) for size in pages.SIZES}
@@ -152,4 +153,4 @@ def rows(device: str) -> Iterator[Row]:
     for variant, count in {"tiny": 2, "usual": 20}.items() if on_cpu else ():
         words = f"{count} x {pages.words('tiny')}, ResNet-8, {count} steps"
         peers = {"OpenCV + scikit-learn + torch": train.stock}
-        yield Row("train", variant, words, partial(training, count), train.ours, peers, same_dimensions)
+        yield Row("train", variant, words, partial(training, count), train.ours, peers, same_dimensions, once=count > 2)
