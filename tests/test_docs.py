@@ -12,14 +12,13 @@ from contextlib import suppress
 import numpy as np
 import pytest
 from threadpoolctl import threadpool_limits
-from typer.testing import CliRunner
 
 import writerid_fast as wf
+from tests.command_line import run
 from tests.manual import checks, inputs
 from tests.manual.checks import ROOT
 from tests.manual.pages import Page
 from tests.manual.running import run_examples
-from writerid_fast.cli import app
 from writerid_fast.cli.recipe_options import chosen_recipe
 from writerid_fast.recipes import RECIPES
 
@@ -130,8 +129,8 @@ def test_every_recipe_and_field_is_documented():
 def test_every_command_is_listed_and_has_an_example_that_runs():
     names = [" ".join(words) for words in checks.commands() if words]
     assert not missing({name.split()[0] for name in names}, PAGES["command-line.md"].code)
-    run = [line for page in PAGES.values() for example in page.examples if example.runs for line in example.commands]
-    assert not missing((f"writerid-fast {name}" for name in names), "\n".join(run))
+    lines = [line for page in PAGES.values() for example in page.examples if example.runs for line in example.commands]
+    assert not missing((f"writerid-fast {name}" for name in names), "\n".join(lines))
 
 
 def test_every_option_is_documented():
@@ -158,7 +157,7 @@ def test_every_method_of_a_model_and_a_collection_is_documented():
 def test_every_json_key_is_documented(command, made_up_inputs, monkeypatch):
     monkeypatch.chdir(made_up_inputs)
     keys = set()
-    json.loads(CliRunner().invoke(app, f"{command} --json").stdout, object_hook=keys.update)
+    json.loads(run(*command.split(), "--json").stdout, object_hook=keys.update)
     assert keys
     assert not missing(keys, PAGES["command-line.md"].code + PAGES["python.md"].code)
 

@@ -3,9 +3,7 @@
 import glob
 import shlex
 
-from typer.testing import CliRunner
-
-from writerid_fast.cli import app
+from tests.command_line import run
 
 from .checks import CHECKED_ONLY
 
@@ -29,5 +27,5 @@ def _run_command(command, place):
     program, *words = shlex.split(command, comments=True)
     assert program == "writerid-fast", f"{place}: {program} cannot run here, so mark the block `not run`"
     arguments = [match for word in words for match in sorted(glob.glob(word)) or [word]]
-    result = CliRunner().invoke(app, arguments, catch_exceptions=False)
+    result = run(*arguments)
     assert result.exit_code == 0, f"{place}: {command}\n{result.stderr}"
