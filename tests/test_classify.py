@@ -134,3 +134,11 @@ def test_the_command_fits_predicts_and_scores(tmp_path):
     assert all(text in run(*call).stdout for text in ("2 Humanistic_Cursive", "97.8% of 45 pages"))
     refused = run("classify", "predict", saved, tmp_path / "other.npz")
     assert (refused.exit_code, "from model n" in refused.stderr) == (1, True)
+
+
+def test_a_name_that_is_not_unicode_is_printed_with_escapes(tmp_path):
+    vectors, names = np.eye(2, dtype=np.float32), ["a.png", "b\udcff.png"]
+    np.savez(tmp_path / "pages.npz", vectors=vectors, pages=names)
+    wf.ScriptClassifier(C=1).fit(vectors, ["x", "y"]).save(tmp_path / "classifier")
+    result = run("classify", "predict", tmp_path / "classifier", tmp_path / "pages.npz", "--csv")
+    assert result.exit_code == 0 and r"b\udcff.png,y" in result.stdout

@@ -1,6 +1,7 @@
 """Results go to stdout; progress, notices and failures go to stderr."""
 
 import errno
+import io
 import logging
 import sys
 import time
@@ -60,6 +61,8 @@ def reporting(verbose: bool) -> Iterator[None]:
 @contextmanager
 def _results_written() -> Iterator[None]:
     """Left to Python's exit, a failure to write the results would be a traceback and the code 120."""
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+        sys.stdout.reconfigure(errors="backslashreplace")  # A file's name need not be valid Unicode.
     try:
         yield
     finally:
