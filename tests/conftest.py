@@ -8,6 +8,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests import shim
+from tests.gpu import CUDA
 from writerid_fast.kernels.runtime import arrays, devices
 
 # No deadline, since a first call compiles; `backend` holds no state, so examples may share it.
@@ -33,11 +34,9 @@ class Backend:
         return arrays.to_host(array)
 
 
-@pytest.fixture(params=["cpu", "shim", "shim-reversed", "cuda"])
+@pytest.fixture(params=["cpu", "shim", "shim-reversed", CUDA])
 def backend(request):
     name, _, order = request.param.partition("-")
-    if name == "cuda" and (problem := devices.cuda_problem()):
-        pytest.skip(problem)
     with shim.running(reverse=bool(order)) if name == "shim" else nullcontext():
         yield Backend(name)
 

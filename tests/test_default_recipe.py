@@ -7,9 +7,10 @@ import pytest
 
 import writerid_fast as wf
 from tests import shim
+from tests.gpu import CUDA
 from writerid_fast import model_file
 from writerid_fast.demo.hands import Hand
-from writerid_fast.kernels.runtime.devices import Device, cuda_problem
+from writerid_fast.kernels.runtime.devices import Device
 from writerid_fast.model import BUNDLED_MODEL
 from writerid_fast.pages import Page
 from writerid_fast.pages.rescan import rescanned
@@ -32,10 +33,8 @@ def with_fewer_points(device, count=600):
     return wf.Model(recipe, saved.network_weights, saved.codebooks, saved.mean, saved.components, device)
 
 
-@pytest.fixture(scope="module", params=["cpu", "cuda"])
+@pytest.fixture(scope="module", params=["cpu", CUDA])
 def model(request):
-    if request.param == "cuda" and (problem := cuda_problem()):
-        pytest.skip(problem)
     return with_fewer_points(request.param)
 
 

@@ -11,12 +11,12 @@ import torch
 
 import writerid_fast as wf
 from tests import shim
+from tests.gpu import CUDA
 from tests.test_pages import PAGE, saved, scribble
 from writerid_fast import model as model_module
 from writerid_fast import model_file
 from writerid_fast.kernels.crop import crop_patches
 from writerid_fast.kernels.runtime.arrays import to_host
-from writerid_fast.kernels.runtime.devices import cuda_problem
 from writerid_fast.recipes import get_recipe
 
 PAGES = [scribble(seed, 100 + 30 * seed) for seed in range(4)]
@@ -36,10 +36,8 @@ def model_path(tmp_path_factory):
     return path
 
 
-@pytest.fixture(scope="module", params=["cpu", "cuda"])
+@pytest.fixture(scope="module", params=["cpu", CUDA])
 def model(request, model_path):
-    if request.param == "cuda" and (problem := cuda_problem()):
-        pytest.skip(problem)
     return wf.load_model(model_path, request.param)
 
 

@@ -8,11 +8,12 @@ import pytest
 from safetensors import safe_open
 
 import writerid_fast as wf
+from tests.gpu import CUDA
 from tests.test_train import page
 from writerid_fast import kernels
 from writerid_fast.encoding.encoders import ENCODERS
 from writerid_fast.encoding.exemplars import DEFAULT_C
-from writerid_fast.kernels.runtime.devices import Device, cuda_problem
+from writerid_fast.kernels.runtime.devices import Device
 from writerid_fast.pages import NoWritingError
 from writerid_fast.pages.writing import find_writing
 from writerid_fast.recipes import CHOICES, RECIPES
@@ -38,10 +39,8 @@ def small(row):
     return with_settings(RECIPES[name], [*SMALL, "schedule.max_patches=128", *settings])
 
 
-@pytest.fixture(params=["cpu", "cuda"])
+@pytest.fixture(params=["cpu", CUDA])
 def device(request):
-    if request.param == "cuda" and (problem := cuda_problem()):
-        pytest.skip(problem)
     return request.param
 
 

@@ -12,8 +12,8 @@ from PIL import Image
 
 import writerid_fast as wf
 from tests.command_line import run
+from tests.gpu import CUDA
 from writerid_fast.demo.hands import Hand
-from writerid_fast.kernels.runtime.devices import cuda_problem
 from writerid_fast.paper import cuts, experiment, pooling, rows
 from writerid_fast.training import stages
 
@@ -58,10 +58,8 @@ def lab(drawn, tmp_path, monkeypatch):
     return SimpleNamespace(reproduce=reproduce, calls=calls, folder=folder)
 
 
-@pytest.mark.parametrize("device", ["cpu", "cuda"])
+@pytest.mark.parametrize("device", ["cpu", CUDA])
 def test_one_command_writes_every_table_and_the_plot(drawn, tmp_path, device):
-    if device == "cuda" and cuda_problem():
-        pytest.skip(cuda_problem())
     pair = drawn / "train", drawn / "test"
     call = ["reproduce", *pair, "--grey", *pair, "--scripts", *pair, "-o", tmp_path, "--classes", "2,4"]
     call += ["--device", device, *(f"--set={setting}" for setting in TINY)]

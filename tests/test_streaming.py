@@ -7,9 +7,10 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from tests.gpu import CUDA
 from writerid_fast import streaming
 from writerid_fast.kernels.runtime import streams, threads
-from writerid_fast.kernels.runtime.devices import Device, cuda_problem
+from writerid_fast.kernels.runtime.devices import Device
 from writerid_fast.pages import NoWritingError
 from writerid_fast.streaming import map_pages
 
@@ -37,10 +38,8 @@ class HostStream:
         self.owner = None
 
 
-@pytest.fixture(params=["cpu", "mock-gpu", "cuda"])
+@pytest.fixture(params=["cpu", "mock-gpu", CUDA])
 def device(request, monkeypatch):
-    if request.param == "cuda" and (problem := cuda_problem()):
-        pytest.skip(problem)
     if request.param != "mock-gpu":
         return request.param
     cuda = SimpleNamespace(Stream=HostStream, get_current_stream=HostStream, Device=nullcontext)

@@ -1,18 +1,13 @@
 """The parts of a worker that only a GPU reaches. They need no Dask."""
 
 import numpy as np
-import pytest
 
 import writerid_fast as wf
+from tests.gpu import needs_gpu
 from writerid_fast.collection.workers import batch, local
 from writerid_fast.collection.workers.encoding import ModelSetup
-from writerid_fast.kernels.runtime.devices import cuda_problem
 
-
-@pytest.fixture(autouse=True)
-def needs_a_gpu():
-    if problem := cuda_problem():
-        pytest.skip(problem)
+pytestmark = needs_gpu
 
 
 def test_a_cuda_worker_names_its_card(collection):

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 
+from tests.gpu import CUDA, needs_gpu
 from writerid_fast import kernels
 from writerid_fast.kernels.runtime import devices
 
@@ -15,7 +16,6 @@ CALLS = {
     "power_normalize": kernels.power_normalize,
     "project": lambda x: kernels.project(x, CENTERS),
 }
-needs_gpu = pytest.mark.skipif(bool(devices.cuda_problem()), reason="needs a GPU")
 
 
 @pytest.fixture(params=CALLS)
@@ -38,7 +38,7 @@ def test_numpy_layouts_and_types(call, x, tmp_path):
     np.testing.assert_array_equal(x, original)
 
 
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
+@pytest.mark.parametrize("device", ["cpu", CUDA])
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.int32])
 def test_tensors(call, x, device, dtype):
     result = call(torch.tensor(x.T, dtype=dtype, device=device).T)

@@ -7,6 +7,7 @@ import psutil
 import pytest
 import torch
 
+from tests.gpu import CUDA, needs_gpu
 from tests.kernels.test_resnet import random_weights
 from writerid_fast.kernels.runtime import cuda, devices
 from writerid_fast.network import embedder as embedder_module
@@ -15,10 +16,8 @@ from writerid_fast.network.mapped import release
 from writerid_fast.network.resnet import ResNet
 from writerid_fast.network.torch_network import TorchNetwork
 
-needs_gpu = pytest.mark.skipif(bool(devices.cuda_problem()), reason="needs a GPU")
 
-
-@pytest.fixture(params=["cpu", pytest.param("cuda", marks=needs_gpu)])
+@pytest.fixture(params=["cpu", CUDA])
 def device(request):
     return request.param
 
