@@ -72,7 +72,8 @@ class Model:
         )
         self.describer = Describer(recipe, self.network_weights, self.device)
         self.embedder, self._encoder = self.describer.embedder, ENCODERS[recipe.encoder]
-        if self.codebooks.shape != (shape := self._encoder.shape(*self.codebooks.shape[:2], self.describer.n_features)):
+        books, clusters, _ = self.codebooks.shape
+        if self.codebooks.shape != (shape := self._encoder.shape(books, clusters, self.describer.n_features)):
             raise ValueError(f"codebooks must have shape {shape} for this recipe, not {self.codebooks.shape}")
         with self.device.current():
             self._codebooks = self.device.put(self.codebooks)

@@ -132,7 +132,7 @@ def _agreement(inputs: Inputs, vectors: Any, finish: Finish, orders: int) -> str
 
 def encoder_cases(device: str, ours: Any, finish: Finish, orders: int) -> Iterator[Case]:
     """`orders` is 2 if the encoder needs the sums of squares."""
-    formula = {"finish": finish, "orders": orders}
+    formula: dict[str, Any] = {"finish": finish, "orders": orders}
     reference = Contender("scikit-learn + NumPy", partial(with_scikit_learn, **formula), 3)
     for shape in SHAPES[device]:
         yield Case(

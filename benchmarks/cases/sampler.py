@@ -25,6 +25,7 @@ def inputs(folder: str, device: str) -> list[Any]:
 
 
 def fused(page: Any) -> Any:
+    assert CONTOURS.spacing
     steps = kernels.stroke_spacing(page).pixels / CONTOURS.spacing / ZOOMS
     return kernels.zoom_patches(page, kernels.contour_points(page, CONTOURS.count), steps)
 
@@ -55,6 +56,7 @@ def zoom_in_arrays(page: Any, points: Any, steps: np.ndarray) -> Any:
 
 
 def resize_and_index(page: Any, contours: Contours = CONTOURS) -> Any:
+    assert contours.spacing
     steps = spacing_in_arrays(page) / contours.spacing / np.array(contours.zooms)
     return zoom_in_arrays(page, contour_in_arrays(page, contours.count), steps)
 

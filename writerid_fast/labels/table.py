@@ -113,7 +113,8 @@ def _has_pair(row: list[str]) -> bool:
 
 def _columns_of_pages(rows: Rows, index: PageIndex, least: int) -> tuple[int, list[int]]:
     """The most distinct cells that name a page in one column, and the columns that have them. None under `least`."""
-    most, columns = 0, []
+    most = 0
+    columns: list[int] = []
     for column, cells in enumerate(zip(*filter(_has_pair, rows), strict=True)):
         count = _pages_named(set(cells) - {""}, index, max(most, least))
         if count >= max(most, least):

@@ -59,7 +59,7 @@ def validated_c(
     if writers is None:
         return DEFAULT_C
     rows = np.flatnonzero(~np.isnan(scans[0, :, 0]))
-    vectors, writers = device.put(scans[0, rows]), [writers[row] for row in rows]
+    vectors, writers = device.put(scans[0, rows]), [writers[row] for row in rows.tolist()]
 
     def refit(fold: np.ndarray) -> PageSpace:
         return PageSpace(recipe, *fit_whitening(to_host(fold)[None], recipe, device), None, device)

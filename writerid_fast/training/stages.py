@@ -165,10 +165,11 @@ def encode_scans(
     rescans = [rescanned(page, (seed, row, copy)) for copy in range(recipe.rescans) for row, page in enumerate(pages)]
     on_device = describer.device.put(codebooks)
 
+    def pool(descriptors: Array, offsets: np.ndarray) -> Array:
+        return encoder.encode(descriptors, offsets, on_device, recipe.power)
+
     def encode(some: list[Page]) -> Generator[Outcome, None, None]:
-        with closing(
-            describe_pages(some, describer, lambda *rows: encoder.encode(*rows, on_device, recipe.power))
-        ) as done:
+        with closing(describe_pages(some, describer, pool)) as done:
             yield from (outcome._replace(value={"vector": outcome.value}) for outcome in done)
 
     vectors = np.full((len(pages) + len(rescans), encoder.width(codebooks.shape)), np.nan, np.float32)
