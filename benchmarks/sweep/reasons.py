@@ -30,7 +30,7 @@ REASONS = [
         "Ours also loads the command line, checks each stored vector's hash and reads the whitening",
     ),
     Reason(
-        ".*: cold",
+        "(?!kernels.crop_patches|load_model).*: cold",
         "Importing Numba and loading the first kernel takes longer than a whole small script in NumPy, OpenCV or "
         "faiss. Beside torch, ours starts sooner",
     ),
@@ -82,14 +82,15 @@ REASONS = [
         "same bits in any batch, and refuses NaN",
         BOTH,
     ),
-    Reason("FastICA.transform", "The peer's product in BLAS, a block of rows at a time, and a check for NaN", BOTH),
+    Reason("FastICA.transform", "The same product. Ours centres by blocks, which spares a copy, and refuses NaN", BOTH),
     Reason(
         "Whitening.*components",
         "The peer's randomised SVD approximates in float32. Ours forms the whole covariance in float64 and is exact",
     ),
     Reason(
         "Whitening",
-        "Both are plain products. Ours fits in float64, where scikit-learn stays in float32, and transforms by `project`",
+        "The same products. Ours fits in float64, as the torch peer does and scikit-learn does not, and transforms by "
+        "`project`, so that a row has the same bits in any batch",
         BOTH,
     ),
     Reason(
