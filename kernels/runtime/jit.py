@@ -10,7 +10,7 @@ import numba
 
 # No "nnan" or "ninf", which break minima and checks for NaN, and no "reassoc": sums keep their written order.
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "nsz"}}
-_SHARED_SOURCES = ("jit.py", "simd.py", "product.py")
+_SHARED_SOURCES = ("jit.py", "simd.py", "product.py", "ridge.py")
 
 
 @cache
