@@ -4,7 +4,7 @@ import ast
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-# From the top down. The parts on one line do not import each other, unless a slash joins them.
+# From the top down. The parts on one line do not import each other.
 LAYERS = """
     cli
     report
@@ -15,19 +15,15 @@ LAYERS = """
     model
     batching model_file page_space
     describer
-    surrogates network encoding/ranking/metrics strokes
-    page_checkpoints datasets kmeans ica
+    ranking
+    surrogates network encoding strokes
+    page_checkpoints datasets kmeans ica metrics
     streaming labels
     pages
     recipes storage progress markdown cosines symmetric estimator_input
     kernels
 """
-PLACES = {
-    part: (depth, group)
-    for depth, line in enumerate(LAYERS.strip().splitlines())
-    for group in line.split()
-    for part in group.split("/")
-}
+DEPTHS = {part: depth for depth, line in enumerate(LAYERS.splitlines()) for part in line.split()}
 
 
 def modules():
@@ -50,12 +46,12 @@ def imported_parts(file, path):
 
 
 def test_every_part_has_a_layer():
-    assert {path[0] for _, path in modules()} == PLACES.keys()
+    assert {path[0] for _, path in modules()} == DEPTHS.keys()
 
 
 def test_imports_run_down_the_layers():
     def is_allowed(part, other):
-        return other in PLACES and (PLACES[other] == PLACES[part] or PLACES[other][0] > PLACES[part][0])
+        return other in DEPTHS and (other == part or DEPTHS[other] > DEPTHS[part])
 
     upwards = [
         f"{file.relative_to(ROOT)} imports {other}"

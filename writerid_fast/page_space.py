@@ -3,7 +3,8 @@
 import numpy as np
 
 from .encoding.exemplars import Exemplars
-from .encoding.steps import WHITENINGS
+from .encoding.projection import Projection
+from .encoding.soft_whitening import SoftWhitening
 from .kernels.runtime.arrays import Array, to_host
 from .kernels.runtime.devices import Device
 from .recipes import Recipe
@@ -16,7 +17,7 @@ class PageSpace:
         self.recipe, self.mean, self.components = recipe, on_host(mean), on_host(components)
         self.negatives = None if negatives is None else on_host(negatives)
         # Shrinking no directions leaves a vector as it is, at unit length.
-        whitening = WHITENINGS["shrink" if recipe.whitening == "none" else recipe.whitening]
+        whitening = Projection if recipe.whitening == "project" else SoftWhitening
         with device.current():
             self._whitening = whitening(device.put(self.mean), device.put(self.components))
             self._exemplars = None

@@ -14,7 +14,7 @@ from ..estimator_input import in_kind_of, on_device
 from ..kernels.runtime.arrays import Array, is_cupy, namespace, require_finite, to_host
 from ..kernels.runtime.devices import Device
 from ..symmetric import leading_eigenpairs
-from .steps import whiten
+from .projection import whiten
 
 _VALUES_PER_BLOCK = {"cpu": 2**14, "cuda": 2**23}
 _LEAST_BLOCK_LENGTH = 1024

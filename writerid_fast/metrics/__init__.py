@@ -6,8 +6,8 @@ from collections.abc import Hashable, Iterable
 
 import numpy as np
 
-from .kernels.runtime.arrays import Array, require_finite, to_host
-from .ranking.ranks import METRICS, query_scores
+from ..kernels.runtime.arrays import Array, require_finite, to_host
+from .ranks import METRICS, query_scores
 
 __all__ = ["METRICS", "evaluate", "plain_labels"]
 

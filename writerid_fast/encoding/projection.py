@@ -1,8 +1,7 @@
-"""The fitted whitenings as plain functions, so that encoding a page needs no scikit-learn."""
+"""A fitted PCA whitening, apart from its estimator so that encoding a page needs no scikit-learn."""
 
 from .. import kernels
 from ..kernels.runtime.arrays import Array, Caller
-from .soft_whitening import SoftWhitening
 
 
 def whiten(vectors: Array, mean: Array, components: Array) -> Array:
@@ -24,6 +23,3 @@ class Projection:
 
     def transform(self, vectors: Array) -> Array:
         return whiten(vectors, self.mean, self.components)
-
-
-WHITENINGS: dict[str, type[Projection | SoftWhitening]] = {"project": Projection, "shrink": SoftWhitening}
