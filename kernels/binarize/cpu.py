@@ -33,7 +33,7 @@ def binarize(grey: np.ndarray, without_dark_areas: bool) -> np.ndarray:
     if without_dark_areas:
         clear_dark_areas(grey, page)
     in_bands(lambda first, last: histograms.append(_paper_to_darkness(source, page, first, last)))
-    in_bands(partial(_darkness_to_ink, page, np.uint8(max(_otsu(sum(histograms)), FAINTEST_THRESHOLD))))
+    in_bands(partial(_darkness_to_ink, page, np.uint8(max(_otsu(np.sum(histograms, axis=0)), FAINTEST_THRESHOLD))))
     return page
 
 

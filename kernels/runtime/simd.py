@@ -259,7 +259,8 @@ def totals(typing: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
             other = first if second is None else second
             return builder.fadd(_mix(builder, first, other, low), _mix(builder, first, other, high))
 
-        sums, size = halved(halved(*values[:2], a.lanes), halved(*values[2:], a.lanes), a.lanes // 2), a.lanes // 4
+        left, right = halved(values[0], values[1], a.lanes), halved(values[2], values[3], a.lanes)
+        sums, size = halved(left, right, a.lanes // 2), a.lanes // 4
         while size > 1:
             sums, size = halved(sums, None, size), size // 2
         return sums
