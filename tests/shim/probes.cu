@@ -1,5 +1,5 @@
 // Small kernels with known outcomes, some of them faulty on purpose.
-#include "../runtime/ptx.cuh"
+#include "../../kernels/runtime/ptx.cuh"
 
 template <bool BARRIER>
 __global__ void pass_to_next_warp(const int* in, int* out) {
