@@ -19,7 +19,6 @@ def trial(data_folder):
     return clutter.Trial(model, data_folder / "pages" / "test", N_WRITERS)
 
 
-# On a few lines of writing, a stamp or a miniature does decide many matches; the model card has the figures.
-@pytest.mark.parametrize("kind", [kind for kind in clutter.KINDS if kind not in (clutter.stamp, clutter.miniature)])
+@pytest.mark.parametrize("kind", clutter.KINDS)
 def test_clutter_that_other_writers_share_does_not_decide_the_match(trial, kind):
     assert trial.found(kind) == (N_WRITERS, N_WRITERS)

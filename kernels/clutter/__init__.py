@@ -1,4 +1,4 @@
-"""Takes from a page what no pen wrote: a dark scanner bed, and ruled lines."""
+"""Takes from a page what no pen wrote: a dark scanner bed and ruled lines, and in `pictures` stamps and the like."""
 
 import math
 

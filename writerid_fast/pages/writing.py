@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import kernels
+from ..kernels.clutter.pictures import erase_pictures
 from ..kernels.coherence import coherence
 from ..kernels.runtime.arrays import Array, namespace, to_host
 from ..kernels.runtime.grey import LONGEST_SIDE
@@ -73,14 +74,16 @@ def find_writing(page: Array, recipe: Recipe = RECIPES["paper"]) -> Writing:
     binary = kernels.binarize(page, without_dark_areas=recipe.declutter)
     if coherence(binary) < _MIN_COHERENCE:
         raise NoWritingError("the page holds only noise")
-    spacing = None
+    ink, spacing = binary, None
     if recipe.declutter:
         spacing = _stroke_spacing(binary)
         binary = kernels.erase_ruling(binary, spacing)
-    image = page if recipe.patches == "grey" else binary
+        ink = erase_pictures(binary, spacing)
+    image = page if recipe.patches == "grey" else ink
+    # `binary` keeps its pictures: copies are known by where its ink lies, and one copy's picture may go unfound.
     if recipe.contours:
-        return _contour_points(binary, image, recipe.contours, spacing or _stroke_spacing(binary))
-    return _keypoints(binary, image, bright=recipe.keypoints == "sift")
+        return _contour_points(ink, image, recipe.contours, spacing or _stroke_spacing(ink))._replace(binary=binary)
+    return _keypoints(ink, image, bright=recipe.keypoints == "sift")._replace(binary=binary)
 
 
 def _keypoints(binary: Array, image: Array, bright: bool) -> Keypoints:

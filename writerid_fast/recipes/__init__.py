@@ -87,7 +87,7 @@ class Recipe:
     # validates one if it has labels.
     exemplar_svm: bool = False
     svm_c: float | None = None
-    # Takes a dark scanner bed and ruled lines out of the binarised page.
+    # Takes a dark scanner bed, ruled lines, stamps and pictures out of the binarised page.
     declutter: bool = False
 
     def __post_init__(self) -> None:
