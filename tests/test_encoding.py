@@ -3,10 +3,9 @@ import pytest
 import torch
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
+from tests.gpu import on_devices
 from writerid_fast import VLAD, Whitening
 from writerid_fast.encoding import whitening
-
-on_devices = pytest.mark.parametrize("backend", ["cpu", "cuda"], indirect=True)
 
 
 def unit(rows):

@@ -10,12 +10,11 @@ from sklearn.svm import LinearSVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import writerid_fast as wf
+from tests.gpu import on_devices
 from writerid_fast.encoding import choose_c, exemplars
 from writerid_fast.encoding.exemplars import DEFAULT_C, Exemplars
 from writerid_fast.kernels.exemplar import newton
 from writerid_fast.kernels.runtime import threads
-
-on_devices = pytest.mark.parametrize("backend", ["cpu", "cuda"], indirect=True)
 
 
 def unit(rows):
@@ -160,5 +159,5 @@ def test_validation_whitens_by_the_negatives_alone(rng):
 
 
 def test_encoding_loads_without_scikit_learn():
-    modules = ", ".join(f"writerid_fast.encoding.{name}" for name in ("choose_c", "encoders", "steps"))
+    modules = ", ".join(f"writerid_fast.encoding.{name}" for name in ("choose_c", "encoders", "projection"))
     subprocess.run([sys.executable, "-c", f"import sys, {modules}; sys.exit('sklearn' in sys.modules)"], check=True)

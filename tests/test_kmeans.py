@@ -7,9 +7,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import adjusted_rand_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
+from tests.gpu import on_devices
 from writerid_fast import MiniBatchKMeans
-
-on_devices = pytest.mark.parametrize("backend", ["cpu", "cuda"], indirect=True)
 
 
 def blobs(rows=3000, clusters=30, seed=0):

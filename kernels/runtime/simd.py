@@ -17,7 +17,6 @@ _FEATURES = binding.get_host_cpu_features().flatten() if config.CPU_FEATURES is 
 AVX512 = "+avx512bw" in _FEATURES
 LANES = 16 if AVX512 else 8
 """32-bit lanes in one register."""
-REGISTERS = 32 if AVX512 else 16
 
 _I32 = ir.IntType(32)
 

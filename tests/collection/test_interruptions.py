@@ -159,7 +159,7 @@ def test_ctrl_c(runs, tmp_path, capsys, monkeypatch):
         put(transaction, row, measures)
         if row.name == "b/0.png":
             monkeypatch.undo()
-            signal.raise_signal(signal.SIGINT)
+            signal.default_int_handler(signal.SIGINT, None)  # A background job ignores the signal itself.
 
     monkeypatch.setattr(catalogue.Transaction, "put", interrupted)
     monkeypatch.setattr(indexing, "SECONDS_BETWEEN_COMMITS", 0)

@@ -95,7 +95,7 @@ def test_a_network_must_give_one_row_a_patch():
 
 
 def test_torch_runs_the_same_weights(weights, patches):
-    through_torch = TorchNetwork.from_weights(weights, 8, devices.Device())
+    through_torch = TorchNetwork.from_weights(ResNet(8), weights, devices.Device())
     np.testing.assert_allclose(through_torch(patches), Embedder(weights, "cpu")(patches), atol=1e-4)
 
 

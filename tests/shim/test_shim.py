@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 
 from tests import shim
+from tests.gpu import CUDA
 from writerid_fast.kernels.runtime.cuda import launch
 
 PROBES = Path(__file__).with_name("probes.cu")
-on_cuda_code = pytest.mark.parametrize("backend", ["shim", "shim-reversed", "cuda"], indirect=True)
+on_cuda_code = pytest.mark.parametrize("backend", ["shim", "shim-reversed", CUDA], indirect=True)
 
 
 @on_cuda_code
