@@ -11,8 +11,8 @@ from sklearn.mixture import GaussianMixture
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import writerid_fast as wf
-from tests.kernels.test_max_pool import naive_pool
 from tests.gpu import on_devices
+from tests.kernels.test_max_pool import naive_pool
 from tests.test_encoding import naive_vlad, unit
 from writerid_fast.encoding.encoders import ENCODERS
 
