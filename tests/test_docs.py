@@ -9,7 +9,6 @@ import re
 import shutil
 from contextlib import suppress
 
-import numpy as np
 import pytest
 from threadpoolctl import threadpool_limits
 
@@ -30,7 +29,6 @@ SOURCES = [
     for path in (ROOT / top).rglob("*.*")
 ]
 # What an example leaves to the reader.
-GIVEN = {"README.md": {"x": np.eye(3), "centers": np.eye(3)}}
 LOOK_LIKE_COMMANDS = {"writerid-fast classifier"}  # a key in a file's metadata
 FOR_THE_PACKAGE = {"outcomes", "state"}  # methods that only other layers call
 each_page = pytest.mark.parametrize("page", PAGES.values(), ids=PAGES)
@@ -67,7 +65,7 @@ def missing(names, code=ALL_CODE):
 def test_the_examples_run(name, made_up_inputs, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(made_up_inputs, tmp_path / "inputs"))
     with threadpool_limits(1):  # On inputs this small, OpenMP's threads only wait for each other.
-        run_examples(PAGES[name], GIVEN.get(name, {}))
+        run_examples(PAGES[name])
 
 
 @each_page

@@ -8,8 +8,8 @@ from tests.command_line import run
 from .checks import CHECKED_ONLY
 
 
-def run_examples(page, given=()):
-    names = dict(given)
+def run_examples(page):
+    names = {}
     for example in page.examples:
         place = f"{page.path.name}:{example.line}"
         assert example.language in ("python", "sh", "console", "text"), f"{place}: the block needs a known language"
