@@ -135,7 +135,9 @@ def test_a_row_that_another_process_holds_is_left_for_last(lab, tmp_path, caplog
     [checkpoint] = (tmp_path / "other" / "stages").glob("*.checkpoint")
     (tmp_path / "out" / "stages").mkdir(parents=True)
     lock = FileLock(tmp_path / "out" / "stages" / checkpoint.with_suffix(".lock").name, thread_local=False)
-    lock.acquire()
+    holder = threading.Thread(target=lock.acquire)  # filelock refuses to wait for a lock that its own thread took.
+    holder.start()
+    holder.join()
     [finished] = (tmp_path / "other" / "stages").glob("sum-*.json")
     other = threading.Timer(0.2, lambda: (shutil.copy(finished, tmp_path / "out" / "stages"), lock.release()))
     done = lab.reproduce("sum", "sift-fisher", progress=lambda *_: other.ident or other.start())
