@@ -52,9 +52,9 @@ def fast_path(model: Any) -> Encode:
 
 def untrained(model: Any, pages: Path, seed: int) -> Encode:
     """The same pipeline around random weights, with codebooks and whitening of its own."""
-    from writerid_fast.network.training import untrained_weights
+    from writerid_fast.descriptors.training import untrained_weights
     from writerid_fast.pages import find_pages
-    from writerid_fast.train import learn
+    from writerid_fast.training.pipeline import learn
     from writerid_fast.training.run import Run
 
     weights = untrained_weights(model.recipe.depth, seed)

@@ -20,11 +20,11 @@ import numpy as np
 from PIL import Image
 
 from writerid_fast.collection import Collection
-from writerid_fast.collection.catalogue import Row
-from writerid_fast.collection.measure import Measures
-from writerid_fast.collection.sources import file_hash
-from writerid_fast.collection.workers.encoding import Encoded
-from writerid_fast.collection.workers.local import LocalWorker
+from writerid_fast.collection.indexing.workers.encoding import Encoded
+from writerid_fast.collection.indexing.workers.local import LocalWorker
+from writerid_fast.collection.store.catalogue import PageRow
+from writerid_fast.collection.store.measure import Measures
+from writerid_fast.collection.store.sources import file_hash
 
 PAGES_A_FOLDER = 250
 
@@ -42,7 +42,7 @@ def add(folder: Path) -> tuple[int, float, float, float]:
     collection = Collection.open(folder / "collection", "cpu")
     vector = np.random.default_rng(0).normal(0, collection.dimensions**-0.5, collection.dimensions).astype(np.float16)
 
-    def encode(_: LocalWorker, rows: Sequence[Row]) -> Generator[Encoded, None, None]:
+    def encode(_: LocalWorker, rows: Sequence[PageRow]) -> Generator[Encoded, None, None]:
         for row in rows:
             yield Encoded(row._replace(content_hash=file_hash(row.source)), Measures(vector))
 

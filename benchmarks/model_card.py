@@ -15,7 +15,7 @@ import numpy as np
 
 import writerid_fast as wf
 from writerid_fast.model import BUNDLED_MODEL
-from writerid_fast.page_vectors import PageVectors
+from writerid_fast.model.page_vectors import PageVectors
 from writerid_fast.pages import Page, find_pages
 from writerid_fast.ranking import adapt
 

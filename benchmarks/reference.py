@@ -16,8 +16,8 @@ import numpy as np
 import torch
 from torch import nn
 
+from writerid_fast.descriptors.resnet import ResNet
 from writerid_fast.kernels.runtime import threads
-from writerid_fast.network.resnet import ResNet
 from writerid_fast.recipes import Recipe
 from writerid_fast.recipes.schedule import Schedule
 

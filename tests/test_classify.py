@@ -8,7 +8,7 @@ from sklearn.svm import LinearSVC
 
 import writerid_fast as wf
 from tests.command_line import run
-from writerid_fast.classify.svm import COSTS, OneVsRest
+from writerid_fast.studies.classify.svm import COSTS, OneVsRest
 
 NAMES = np.array(["Caroline", "Humanistic_Cursive", "Uncial"])
 

@@ -4,8 +4,8 @@ import pytest
 
 import writerid_fast as wf
 from benchmarks import clutter
-from writerid_fast import model_file
 from writerid_fast.model import BUNDLED_MODEL
+from writerid_fast.model import file as model_file
 
 N_WRITERS = 5
 

@@ -8,7 +8,7 @@ from PIL import Image
 
 import writerid_fast as wf
 from tests.command_line import run
-from writerid_fast.demo.hands import Hand
+from writerid_fast.studies.demo.hands import Hand
 
 CVL_TEXTS = {"0001": "1234678", "0052": "12346", "0053": "12346"}
 CVL_PAGES = [f"{writer}-{text}" for writer, texts in CVL_TEXTS.items() for text in texts]

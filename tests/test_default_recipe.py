@@ -8,14 +8,14 @@ import pytest
 import writerid_fast as wf
 from tests import shim
 from tests.gpu import CUDA
-from writerid_fast import model_file
-from writerid_fast.demo.hands import Hand
 from writerid_fast.kernels.runtime.devices import Device
 from writerid_fast.model import BUNDLED_MODEL
+from writerid_fast.model import file as model_file
 from writerid_fast.pages import Page
-from writerid_fast.pages.rescan import rescanned
-from writerid_fast.pages.writing import find_writing
 from writerid_fast.recipes import RECIPES
+from writerid_fast.studies.demo.hands import Hand
+from writerid_fast.writing import find_writing
+from writerid_fast.writing.rescan import rescanned
 
 BLANK = np.full((100, 100), 255, np.uint8)
 

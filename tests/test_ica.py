@@ -5,7 +5,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from benchmarks.cases.fastica import amari_distance
-from writerid_fast.ica import FastICA
+from writerid_fast.estimators.ica import FastICA
 
 ALGORITHMS = ["parallel", "deflation"]
 CONTRASTS = ["cube", "logcosh", "exp"]

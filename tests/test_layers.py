@@ -7,20 +7,16 @@ ROOT = Path(__file__).parents[1]
 # From the top down. The parts on one line do not import each other.
 LAYERS = """
     cli
-    report
-    collection paper demo
-    train own_descriptors resumable shards
-    training page_vectors classify environment
-    gpu_start
+    views
+    collection studies
+    training shards environment
     model
-    batching model_file page_space
-    describer
-    ranking
-    surrogates network encoding strokes
-    page_checkpoints datasets kmeans ica metrics
-    streaming labels
+    encoding descriptors
+    surrogates ranking strokes
+    writing
+    streaming estimators
     pages
-    recipes storage progress markdown cosines symmetric estimator_input
+    recipes storage progress markdown
     kernels
 """
 DEPTHS = {part: depth for depth, line in enumerate(LAYERS.splitlines()) for part in line.split()}

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import writerid_fast as wf
-from writerid_fast import cosines, metrics
+from writerid_fast.ranking import cosines, metrics
 
 
 def naive(vectors, labels):

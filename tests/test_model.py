@@ -13,10 +13,10 @@ import writerid_fast as wf
 from tests import shim
 from tests.gpu import CUDA
 from tests.test_pages import PAGE, saved, scribble
-from writerid_fast import model as model_module
-from writerid_fast import model_file
 from writerid_fast.kernels.crop import crop_patches
 from writerid_fast.kernels.runtime.arrays import to_host
+from writerid_fast.model import file as model_file
+from writerid_fast.model import model as model_module
 from writerid_fast.recipes import get_recipe
 
 PAGES = [scribble(seed, 100 + 30 * seed) for seed in range(4)]
@@ -73,7 +73,7 @@ def test_a_vector_depends_on_nothing_but_its_page(model, vectors, tmp_path, monk
     np.testing.assert_array_equal(model.encode([255 - PAGES[0], np.asfortranarray(PAGES[1])], threads=1), vectors[:2])
     with ThreadPoolExecutor(4) as pool:
         np.testing.assert_array_equal(np.concatenate(list(pool.map(model.encode, PAGES))), vectors)
-    monkeypatch.setattr("writerid_fast.describer._POINTS_AT_ONCE", 37)
+    monkeypatch.setattr("writerid_fast.descriptors.describer._POINTS_AT_ONCE", 37)
     np.testing.assert_array_equal(model.encode(PAGES), vectors)
 
 

@@ -6,8 +6,8 @@ import pytest
 import safetensors.numpy
 
 import writerid_fast as wf
-from writerid_fast import model_file
 from writerid_fast.model import BUNDLED_MODEL
+from writerid_fast.model import file as model_file
 from writerid_fast.recipes import RECIPES
 
 RECIPE = replace(RECIPES["zernike-vlad"], exemplar_svm=True, svm_c=1.0)

@@ -12,11 +12,12 @@ from tests import shim
 from tests.gpu import needs_gpu
 from tests.kernels.test_sift import blotches
 from tests.test_pages import scribble
-from writerid_fast import batching, kernels
+from writerid_fast import kernels
+from writerid_fast.descriptors import gradient_steps
+from writerid_fast.descriptors.training import train_network
 from writerid_fast.kernels.runtime.memory import in_batches_that_fit
 from writerid_fast.kernels.sift import cuda_levels
-from writerid_fast.network import gradient_steps
-from writerid_fast.network.training import train_network
+from writerid_fast.model import batching
 from writerid_fast.recipes.schedule import Schedule
 from writerid_fast.streaming import Outcome
 

@@ -8,8 +8,8 @@ from PIL import Image, ImageDraw
 import writerid_fast as wf
 from writerid_fast.pages import NoWritingError, PageError, UnreadablePageError, find_pages, limits, single_page
 from writerid_fast.pages.polarity import dark_on_light
-from writerid_fast.pages.writing import find_writing
 from writerid_fast.streaming import map_pages
+from writerid_fast.writing import find_writing
 
 
 def scribble(seed=0, height=160, width=240, ink=30, paper=225):

@@ -15,11 +15,11 @@ from writerid_fast.encoding.encoders import ENCODERS
 from writerid_fast.encoding.exemplars import DEFAULT_C
 from writerid_fast.kernels.runtime.devices import Device
 from writerid_fast.pages import NoWritingError
-from writerid_fast.pages.writing import find_writing
 from writerid_fast.recipes import CHOICES, RECIPES
 from writerid_fast.recipes.settings import with_settings
 from writerid_fast.training import stages
 from writerid_fast.training.writers import labelled_pages
+from writerid_fast.writing import find_writing
 
 PAGES = [page(seed, lines=2) for seed in range(8)]
 WRITERS = ["a", "b", "a", "b", "c", "d", "c", "d"]

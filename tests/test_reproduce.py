@@ -13,8 +13,8 @@ from PIL import Image
 import writerid_fast as wf
 from tests.command_line import run
 from tests.gpu import CUDA
-from writerid_fast.demo.hands import Hand
-from writerid_fast.paper import cuts, experiment, pooling, rows
+from writerid_fast.studies.demo.hands import Hand
+from writerid_fast.studies.paper import cuts, experiment, pooling, rows
 from writerid_fast.training import stages
 
 TINY = ["depth=8", "n_samples=400", "n_classes=6", "n_clusters=3", "schedule.batch_size=32", "schedule.max_patches=96"]

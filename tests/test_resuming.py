@@ -14,8 +14,8 @@ import pytest
 
 import writerid_fast as wf
 from tests.test_paper_recipes import PAGES, small
-from writerid_fast import batching
-from writerid_fast.network.gradient_steps import CpuSteps
+from writerid_fast.descriptors.gradient_steps import CpuSteps
+from writerid_fast.model import batching
 from writerid_fast.storage import checkpoint
 from writerid_fast.storage.checkpoint import saving_to
 from writerid_fast.surrogates import sampling
@@ -38,7 +38,7 @@ def work(monkeypatch):
     count("step", CpuSteps, "step")
     count("codebooks", stages, "fit_codebooks")
     count("page", batching, "find_writing")
-    monkeypatch.setattr("writerid_fast.network.training.SECONDS_BETWEEN_CHECKPOINTS", -1)
+    monkeypatch.setattr("writerid_fast.descriptors.training.SECONDS_BETWEEN_CHECKPOINTS", -1)
     return calls
 
 

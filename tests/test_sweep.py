@@ -1,4 +1,4 @@
-"""The sweep covers every door and reports truly. Nothing here asserts a speed."""
+"""The sweep covers every interface and reports truly. Nothing here asserts a speed."""
 
 import re
 import sys
@@ -24,12 +24,14 @@ TIMED_WITHIN = {"mixture_statistics": "FisherVectors", "reproduce": "writerid-fa
 
 
 def test_every_public_name_and_command_has_a_row():
-    doors = {row.door for row in all_rows("cpu").values()}
+    interfaces = {row.interface for row in all_rows("cpu").values()}
     commands = [each.name or each.callback.__name__ for each in app.registered_commands]
     commands += [group.name for group in app.registered_groups]
-    assert {f"writerid-fast {name}" for name in commands} <= doors
+    assert {f"writerid-fast {name}" for name in commands} <= interfaces
     for name in {*wf.__all__, *kernels.__all__} - SETTINGS:
-        assert any(re.match(rf"(kernels\.)?{TIMED_WITHIN.get(name, name)}\b", door) for door in doors), name
+        assert any(re.match(rf"(kernels\.)?{TIMED_WITHIN.get(name, name)}\b", interface) for interface in interfaces), (
+            name
+        )
     assert set(all_rows("cuda")) <= set(all_rows("cpu"))
 
 
@@ -39,9 +41,11 @@ def test_no_cold_contender_pays_for_another_ones_library():
     assert not {"cv2", "faiss", "numba", "scipy", "sklearn", "torch"} & set(loaded)
 
 
-@pytest.mark.parametrize("door", ["kernels.nearest, k=2", "kernels.ratio_filter", "kernels.project", "rerank, sgr"])
-def test_peers_compute_what_ours_does(door):
-    result = Trial(all_rows("cpu")[f"{door}: tiny"], "cpu").result
+@pytest.mark.parametrize(
+    "interface", ["kernels.nearest, k=2", "kernels.ratio_filter", "kernels.project", "rerank, sgr"]
+)
+def test_peers_compute_what_ours_does(interface):
+    result = Trial(all_rows("cpu")[f"{interface}: tiny"], "cpu").result
     assert result.peers and all(peer.agrees for peer in result.peers)
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from writerid_fast.symmetric import leading_eigenpairs, positive_inverse
+from writerid_fast.estimators.symmetric import leading_eigenpairs, positive_inverse
 
 
 @pytest.mark.parametrize("count", [None, 1, 5, 30, 100])

@@ -1,14 +1,12 @@
 """Writer identification from handwriting. Names load on first use, so importing the package is quick."""
 
-import sys
 from importlib import import_module
-from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .classify import ScriptClassifier as ScriptClassifier
     from .collection import Collection as Collection
-    from .datasets import open_dataset as open_dataset
+    from .descriptors.embedder import Embedder as Embedder
+    from .descriptors.resnet import ResNet as ResNet
     from .encoding import VLAD as VLAD
     from .encoding import DiagonalMixture as DiagonalMixture
     from .encoding import ExemplarSVM as ExemplarSVM
@@ -16,62 +14,54 @@ if TYPE_CHECKING:
     from .encoding import SumPooling as SumPooling
     from .encoding import Supervectors as Supervectors
     from .encoding import Whitening as Whitening
-    from .ica import FastICA as FastICA
-    from .kmeans import MiniBatchKMeans as MiniBatchKMeans
-    from .labels import read_labels as read_labels
-    from .metrics import evaluate as evaluate
+    from .estimators.ica import FastICA as FastICA
+    from .estimators.kmeans import MiniBatchKMeans as MiniBatchKMeans
     from .model import Model as Model
     from .model import load_model as load_model
-    from .network.embedder import Embedder as Embedder
-    from .network.resnet import ResNet as ResNet
-    from .own_descriptors import DescriptorEncoder as DescriptorEncoder
     from .pages import read_pages as read_pages
-    from .paper.run import reproduce as reproduce
+    from .pages.datasets import open_dataset as open_dataset
+    from .pages.labels import read_labels as read_labels
     from .ranking import rerank as rerank
+    from .ranking.metrics import evaluate as evaluate
     from .recipes import Contours as Contours
     from .recipes import Recipe as Recipe
     from .recipes.schedule import Schedule as Schedule
-    from .report import write_report as write_report
-    from .train import train as train
+    from .studies.classify import ScriptClassifier as ScriptClassifier
+    from .studies.paper.run import reproduce as reproduce
+    from .training.own_descriptors import DescriptorEncoder as DescriptorEncoder
+    from .training.pipeline import train as train
+    from .views import write_report as write_report
 
 _MODULE_OF = {
     "Collection": "collection",
     "Contours": "recipes",
+    "DescriptorEncoder": "training.own_descriptors",
     "DiagonalMixture": "encoding",
-    "DescriptorEncoder": "own_descriptors",
-    "Embedder": "network.embedder",
+    "Embedder": "descriptors.embedder",
     "ExemplarSVM": "encoding",
-    "FastICA": "ica",
+    "FastICA": "estimators.ica",
     "FisherVectors": "encoding",
-    "MiniBatchKMeans": "kmeans",
+    "MiniBatchKMeans": "estimators.kmeans",
     "Model": "model",
     "Recipe": "recipes",
-    "ResNet": "network.resnet",
+    "ResNet": "descriptors.resnet",
     "Schedule": "recipes.schedule",
-    "ScriptClassifier": "classify",
+    "ScriptClassifier": "studies.classify",
     "SumPooling": "encoding",
     "Supervectors": "encoding",
     "VLAD": "encoding",
     "Whitening": "encoding",
-    "evaluate": "metrics",
+    "evaluate": "ranking.metrics",
     "load_model": "model",
-    "open_dataset": "datasets",
-    "read_labels": "labels",
+    "open_dataset": "pages.datasets",
+    "read_labels": "pages.labels",
     "read_pages": "pages",
-    "reproduce": "paper.run",
+    "reproduce": "studies.paper.run",
     "rerank": "ranking",
-    "train": "train",
-    "write_report": "report",
+    "train": "training.pipeline",
+    "write_report": "views",
 }
 __all__ = list(_MODULE_OF)
-
-
-class _Package(ModuleType):
-    def __setattr__(self, name: str, value: Any) -> None:
-        # Importing the module `train` would otherwise hide the function `train`.
-        if name == _MODULE_OF.get(name) and value is sys.modules.get(f"{__name__}.{name}"):
-            return
-        super().__setattr__(name, value)
 
 
 def __getattr__(name: str) -> Any:
@@ -86,6 +76,3 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return [*__all__, "__version__", "kernels"]
-
-
-sys.modules[__name__].__class__ = _Package

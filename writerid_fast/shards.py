@@ -18,10 +18,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .pages.writing import PATCH_SIZE
 from .progress import Progress, silent
 from .storage.atomic import replacing
 from .storage.npy_file import mapped
+from .writing import PATCH_SIZE
 
 if TYPE_CHECKING:
     from .model import Model

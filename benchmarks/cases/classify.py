@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 import writerid_fast as wf
-from writerid_fast.classify.svm import COSTS, FOLDS
+from writerid_fast.studies.classify.svm import COSTS, FOLDS
 
 from ..harness import Case, Contender, gaussian
 

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from writerid_fast.descriptors.embedder import Embedder
 from writerid_fast.kernels.runtime.arrays import to_host
-from writerid_fast.network.embedder import Embedder
 
 from ..harness import Case, Contender, put, tensor
 
@@ -31,7 +31,7 @@ def make_inputs(depth: int, count: int) -> Inputs:
     """Blots of ink, and random weights whose batch norms have seen them."""
     import torch
 
-    from writerid_fast.network.resnet import ResNet
+    from writerid_fast.descriptors.resnet import ResNet
 
     ink = np.random.default_rng(0).random((DISTINCT, 16, 16)).repeat(2, axis=1).repeat(2, axis=2) < 0.25
     patches = np.where(ink, 0, 255).astype(np.uint8)

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from writerid_fast.network.embedder import Embedder
+from writerid_fast.descriptors.embedder import Embedder
 
 from ..harness import Case, Contender
 from ..memory import PeakMemory

@@ -70,7 +70,7 @@ def fit(estimator: Any, x: Any) -> Fit:
 
 
 def ours(problem: Problem, device: str, **options: Any) -> Callable[[], Fit]:
-    from writerid_fast.ica import FastICA
+    from writerid_fast.estimators.ica import FastICA
 
     return partial(fit, FastICA(problem.components, random_state=0, device=device, **options), put(problem.x, device))
 

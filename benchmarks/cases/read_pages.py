@@ -11,8 +11,8 @@ import numpy as np
 from PIL import Image
 
 import writerid_fast as wf
-from writerid_fast.demo.hands import Hand
 from writerid_fast.kernels.runtime import threads
+from writerid_fast.studies.demo.hands import Hand
 
 from ..harness import Case, Contender
 

@@ -34,7 +34,7 @@ def make_inputs(depth: int, schedule: Schedule) -> Inputs:
 
 
 def ours(inputs: Inputs, device: str) -> Callable[[], Any]:
-    from writerid_fast.network.training import train_network
+    from writerid_fast.descriptors.training import train_network
 
     return partial(train_network, *inputs[:2], CLASSES, depth=inputs.depth, schedule=inputs.schedule, device=device)
 

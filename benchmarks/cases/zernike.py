@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from writerid_fast import kernels
-from writerid_fast.demo.hands import Hand
 from writerid_fast.kernels.runtime.arrays import namespace, to_host
 from writerid_fast.kernels.zernike import MOMENTS, polynomials
+from writerid_fast.studies.demo.hands import Hand
 
 from ..harness import Case, Contender, put, tensor
 

@@ -8,10 +8,10 @@ import numpy as np
 from scipy.optimize import minimize
 
 from writerid_fast import Collection
-from writerid_fast.collection.calibration import Calibration
-from writerid_fast.collection.grouping import group_pages, same_hand
-from writerid_fast.collection.identify import CANDIDATES, probabilities, trust, writer_evidence
-from writerid_fast.collection.queries import Queries, resolve
+from writerid_fast.collection.hands.calibration import Calibration
+from writerid_fast.collection.hands.grouping import group_pages, same_hand
+from writerid_fast.collection.hands.identify import CANDIDATES, probabilities, trust, writer_evidence
+from writerid_fast.collection.search.queries import Queries, resolve
 from writerid_fast.progress import silent
 
 from .scores import rand_index

@@ -191,7 +191,7 @@ def _apart(work: Callable[..., Any], path: Path, *arguments: Any) -> tuple[Any, 
 
 
 def _with_peak(work: Callable[..., Any], path: Path, *arguments: Any) -> tuple[Any, float]:
-    logging.getLogger("writerid_fast.report").setLevel(logging.ERROR)  # Made-up pages have no pictures.
+    logging.getLogger("writerid_fast.views").setLevel(logging.ERROR)  # Made-up pages have no pictures.
     result = work(wf.Collection.open(path, "cpu", THREADS), *arguments)
     # getrusage would count the parent's peak too.
     return result, int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) * 1024 / 1e9

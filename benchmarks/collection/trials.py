@@ -8,7 +8,7 @@ import numpy as np
 
 from writerid_fast import Collection, Model, kernels, read_pages
 from writerid_fast.collection import Query
-from writerid_fast.collection.measure import Measures, count_strokes, measure_pages
+from writerid_fast.collection.store.measure import Measures, count_strokes, measure_pages
 from writerid_fast.pages import Page
 from writerid_fast.streaming import map_pages
 

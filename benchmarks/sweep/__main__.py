@@ -1,4 +1,4 @@
-"""Times every public door beside its peers, and writes docs/sweep.md and its charts."""
+"""Times every public interface beside its peers, and writes docs/sweep.md and its charts."""
 
 import argparse
 import re
@@ -20,7 +20,13 @@ def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.sweep", description=__doc__)
     add = parser.add_argument
     add("--device", choices=["cpu", "cuda"], default="cpu")
-    add("--only", nargs="+", default=[""], metavar="REGEX", help="the rows whose 'door: variant' matches one of these")
+    add(
+        "--only",
+        nargs="+",
+        default=[""],
+        metavar="REGEX",
+        help="the rows whose 'interface: variant' matches one of these",
+    )
     add("--skip", nargs="+", default=[], metavar="REGEX", help="but not those that match one of these")
     add("--avx2", action="store_true", help="hold ours and the peers to AVX2")
     add("--workers", type=int, help="processes that compile and check at once; default: 1, or on a GPU most cores")

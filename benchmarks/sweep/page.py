@@ -30,7 +30,7 @@ def line(result: Result) -> str:
 
 
 def _cells(result: Result, is_first: bool) -> list[str]:
-    cells = [f"`{result.door}`" * is_first, result.variant, result.shape, _time(result.ours)]
+    cells = [f"`{result.interface}`" * is_first, result.variant, result.shape, _time(result.ours)]
     if (rival := result.rival) is None:
         words = [f"{peer.name}: {peer.problem or f'**disagrees**, {peer.agreement}'}" for peer in result.peers]
         return [*cells, "none", "", "", "; ".join(words)]
@@ -53,15 +53,17 @@ def _reasons(sheet: Sheet) -> str:
 
 
 def _names(results: list[Result]) -> str:
-    doors = groupby(results, lambda result: result.door)
-    return ", ".join(f"`{door}` ({'; '.join(result.variant for result in same)})" for door, same in doors)
+    interfaces = groupby(results, lambda result: result.interface)
+    return ", ".join(
+        f"`{interface}` ({'; '.join(result.variant for result in same)})" for interface, same in interfaces
+    )
 
 
 def _section(sheet: Sheet, image: Path) -> str:
     results = list(sheet.results.values())
     ratios = [result.ratio for result in results if result.ratio]
-    doors = [None, *(result.door for result in results)]
-    body = [_cells(result, result.door != before) for result, before in zip(results, doors, strict=False)]
+    interfaces = [None, *(result.interface for result in results)]
+    body = [_cells(result, result.interface != before) for result, before in zip(results, interfaces, strict=False)]
     return (
         f"### {sheet.machine}\n\n{sheet.software}.\n\n"
         f"Of {len(ratios)} rows with a peer, ours is at least twice as fast in {sum(r >= 2 for r in ratios)}, "

@@ -12,7 +12,7 @@ PAGES_A_HAND = 2
 
 @cache
 def _drawn(number: int) -> np.ndarray:
-    from writerid_fast.demo.hands import Hand
+    from writerid_fast.studies.demo.hands import Hand
 
     return Hand.random(np.random.default_rng(number // PAGES_A_HAND)).write_page(np.random.default_rng(number))
 

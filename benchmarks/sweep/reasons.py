@@ -12,7 +12,7 @@ UNEXPLAINED = "**Not explained**"
 
 class Reason(NamedTuple):
     rows: str
-    """A regular expression, matched against `door: variant` from its start."""
+    """A regular expression, matched against `interface: variant` from its start."""
     why: str
     devices: tuple[str, ...] = ("cpu",)
 

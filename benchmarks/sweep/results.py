@@ -20,7 +20,7 @@ class Timing:
 
 @dataclass
 class Result:
-    door: str
+    interface: str
     variant: str
     shape: str
     ours: Timing = field(default_factory=Timing)
@@ -28,7 +28,7 @@ class Result:
 
     @property
     def name(self) -> str:
-        return f"{self.door}: {self.variant}"
+        return f"{self.interface}: {self.variant}"
 
     @property
     def rival(self) -> Timing | None:

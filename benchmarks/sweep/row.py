@@ -1,4 +1,4 @@
-"""A row of the sweep: one door, one input, and the contenders on it. Also the variants that any row can have."""
+"""A row of the sweep: one interface, one input, and the contenders on it. Also the variants that any row can have."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -17,9 +17,9 @@ ARRAYS = {"cpu": "NumPy", "cuda": "CuPy"}
 
 @dataclass(frozen=True)
 class Row:
-    door: str
+    interface: str
     variant: str
-    """What sets it apart from the door's other rows, such as "tiny" or "D = 3"."""
+    """What sets it apart from the interface's other rows, such as "tiny" or "D = 3"."""
     shape: str
     inputs: Callable[[], Any]
     ours: Prepare
@@ -31,7 +31,7 @@ class Row:
 
     @property
     def name(self) -> str:
-        return f"{self.door}: {self.variant}"
+        return f"{self.interface}: {self.variant}"
 
 
 def scale(device: str) -> int:
@@ -86,7 +86,7 @@ def as_float64(row: Row) -> Row:
 
 
 def with_variants(rows: Mapping[str, Row], device: str, array_kinds: bool = True) -> Iterator[Row]:
-    """A door's rows, then its "usual" one on other arrays and one thread, and its "tiny" one cold."""
+    """An interface's rows, then its "usual" one on other arrays and one thread, and its "tiny" one cold."""
     yield from rows.values()
     if array_kinds:
         yield from (as_float64(rows["usual"]), as_tensors(rows["usual"]))

@@ -62,7 +62,7 @@ class Trial:
 
     def __init__(self, row: Row, device: str, crowded: bool = False) -> None:
         self.row, self.device, self.crowded = row, device, crowded
-        self.result = Result(row.door, row.variant, row.shape)
+        self.result = Result(row.interface, row.variant, row.shape)
         self._untimed: list[tuple[Timing, Callable[[], Any]]] = []
         with warnings.catch_warnings(action="ignore"), one_thread() if crowded else nullcontext():
             with self._noting_failure(self.result.ours):

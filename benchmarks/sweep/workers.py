@@ -72,7 +72,7 @@ def measure_rows(names: list[str], device: str, count: int, environment: Mapping
         holders = _check_at_once(names, device, workers) if len(workers) > 1 else workers * len(names)
         for name, worker in zip(names, holders, strict=True):
             row = all_rows(device)[name]
-            died = Result(row.door, row.variant, row.shape, Timing(problem="failed: the process died"))
+            died = Result(row.interface, row.variant, row.shape, Timing(problem="failed: the process died"))
             yield worker.call(_time, name, device) or died
 
 

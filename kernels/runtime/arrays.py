@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 Array: TypeAlias = Any
-"""A NumPy or CuPy array; at a public door, a torch tensor too."""
+"""A NumPy or CuPy array; in a public function, a torch tensor too."""
 
 _imported = cache(import_module)
 

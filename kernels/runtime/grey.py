@@ -1,4 +1,4 @@
-"""The check at the door of the kernels that take a page image."""
+"""The input check of the kernels that take a page image."""
 
 import numpy as np
 

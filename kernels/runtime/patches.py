@@ -1,4 +1,4 @@
-"""The check at the door of the kernels that take patches."""
+"""The input check of the kernels that take patches."""
 
 import numpy as np
 

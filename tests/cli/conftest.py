@@ -3,8 +3,8 @@ from dataclasses import replace
 import pytest
 
 import writerid_fast as wf
-from writerid_fast import model_file
 from writerid_fast.model import BUNDLED_MODEL
+from writerid_fast.model import file as model_file
 
 
 @pytest.fixture(scope="session")

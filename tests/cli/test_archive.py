@@ -15,7 +15,7 @@ from PIL import Image
 from tests.cli.test_commands import run
 from tests.test_pages import PAGE, saved, scribble
 from tests.test_pdf import grey_image, pdf_bytes
-from writerid_fast.page_vectors import PageVectors
+from writerid_fast.model.page_vectors import PageVectors
 
 BINARY = np.uint8(255) * (PAGE > 128)
 OTHER = scribble(1)

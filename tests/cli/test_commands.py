@@ -10,8 +10,10 @@ from PIL import Image
 
 import writerid_fast as wf
 from tests.command_line import run
-from writerid_fast import demo, model_file, recipes
+from writerid_fast import recipes
 from writerid_fast.model import BUNDLED_MODEL
+from writerid_fast.model import file as model_file
+from writerid_fast.studies import demo
 
 TINY = replace(
     recipes.RECIPES["default"],

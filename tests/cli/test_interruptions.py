@@ -15,11 +15,11 @@ import pytest
 import writerid_fast as wf
 from tests.cli.test_commands import run
 from tests.test_pages import saved, scribble
-from writerid_fast import model_file
 from writerid_fast.model import EncodedPage, Model
-from writerid_fast.page_vectors import PageVectors
+from writerid_fast.model import file as model_file
+from writerid_fast.model.page_vectors import PageVectors
+from writerid_fast.model.resumable import encode_to_file
 from writerid_fast.pages import find_pages
-from writerid_fast.resumable import encode_to_file
 from writerid_fast.storage.checkpoint import Checkpoint
 
 N_PAGES = 8

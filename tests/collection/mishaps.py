@@ -10,7 +10,7 @@ from PIL import Image
 
 from tests.test_pages import saved, scribble
 from writerid_fast.cli import app
-from writerid_fast.collection.catalogue import Row
+from writerid_fast.collection.store.catalogue import PageRow
 
 # For a process's start: it dies on opening `fatal.png`, runs out of memory on `huge.png`, and cannot see `hidden.png`.
 # Listing pages does not open files by a name in bytes, but hashing them for encoding does.
@@ -57,7 +57,7 @@ def contents(folder):
     with closing(sqlite3.connect(folder / "catalogue.sqlite")) as database:
         assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
         assert not database.execute("PRAGMA foreign_key_check").fetchall()
-        select = f"SELECT {', '.join(Row._fields)}, sketch, vector FROM pages LEFT JOIN vectors ON page = id"
+        select = f"SELECT {', '.join(PageRow._fields)}, sketch, vector FROM pages LEFT JOIN vectors ON page = id"
         return {row[0]: row for row in database.execute(select)}
 
 

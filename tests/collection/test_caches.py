@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 
 import writerid_fast as wf
-from writerid_fast.collection import Query, codes, space
-from writerid_fast.collection.catalogue import Transaction
-from writerid_fast.collection.stored import CollectionChangedError
+from writerid_fast.collection import Query
+from writerid_fast.collection.search import codes, space
+from writerid_fast.collection.store.catalogue import Transaction
+from writerid_fast.collection.store.vectors import CollectionChangedError
 
 NAMES = [f"p{number}" for number in range(40)]
 
@@ -81,7 +82,7 @@ def test_a_copy_uses_its_caches_and_labels_leave_them_alone(filled, tmp_path, mo
     expected = filled.search("p3")[0].matches
     copy = wf.Collection.open(shutil.copytree(filled.path, tmp_path / "copy"))
     copy.set_labels({"p3": "Ada"})
-    monkeypatch.setattr("writerid_fast.collection.cache.Cache.save", None)
+    monkeypatch.setattr("writerid_fast.collection.store.cache.Cache.save", None)
     assert copy.search("p3")[0].matches == expected
 
 

@@ -19,7 +19,7 @@ from tests.test_pages import saved
 
 distributed = pytest.importorskip("distributed")
 
-from writerid_fast.collection.workers import cluster, dispatch
+from writerid_fast.collection.indexing.workers import cluster, dispatch
 
 LOOPBACK = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
 # A worker notes each load of a model, and the first one to reach the page `30.png` is killed there.
@@ -153,9 +153,9 @@ def test_the_command_and_what_a_worker_cannot_do(client, address, site, tmp_path
 
 
 def test_a_workers_copy_of_a_file_must_have_the_same_contents(tmp_path):
-    from writerid_fast.collection import sources
-    from writerid_fast.collection.workers.batch import Seen
-    from writerid_fast.collection.workers.encoding import Encoded
+    from writerid_fast.collection.indexing.workers.batch import Seen
+    from writerid_fast.collection.indexing.workers.encoding import Encoded
+    from writerid_fast.collection.store import sources
 
     row = sources.locate_frame("0.png", saved(tmp_path / "0.png", small_page(0)), 0, False)
     same = Encoded(row._replace(content_hash=sources.file_hash(row.source)))

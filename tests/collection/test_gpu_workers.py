@@ -4,8 +4,8 @@ import numpy as np
 
 import writerid_fast as wf
 from tests.gpu import needs_gpu
-from writerid_fast.collection.workers import batch, local
-from writerid_fast.collection.workers.encoding import ModelSetup
+from writerid_fast.collection.indexing.workers import batch, local
+from writerid_fast.collection.indexing.workers.encoding import ModelSetup
 
 pytestmark = needs_gpu
 

@@ -29,8 +29,9 @@ from tests.collection.mishaps import (
     write_book,
 )
 from tests.test_pages import saved
-from writerid_fast.collection import catalogue, indexing
-from writerid_fast.collection.workers import local
+from writerid_fast.collection.indexing import adding as indexing
+from writerid_fast.collection.indexing.workers import local
+from writerid_fast.collection.store import catalogue
 
 KILLS = 20
 

@@ -10,7 +10,9 @@ import writerid_fast as wf
 from tests.collection.test_questions import fill
 from tests.test_pages import saved, scribble
 from writerid_fast.cli import rows
-from writerid_fast.collection import Query, coded_space, codes, grouping, scan, space
+from writerid_fast.collection import Query
+from writerid_fast.collection.hands import grouping
+from writerid_fast.collection.search import coded_space, codes, scan, space
 from writerid_fast.ranking import rerank, rerank_cosines
 
 

@@ -8,9 +8,10 @@ import pytest
 
 import writerid_fast as wf
 from tests.test_pages import saved, scribble
-from writerid_fast.collection import Query, grouping
-from writerid_fast.collection.calibration import Calibration
-from writerid_fast.demo.hands import Hand
+from writerid_fast.collection import Query
+from writerid_fast.collection.hands import grouping
+from writerid_fast.collection.hands.calibration import Calibration
+from writerid_fast.studies.demo.hands import Hand
 
 
 def fill(collection, write, books):

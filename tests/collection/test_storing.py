@@ -8,9 +8,9 @@ from PIL import Image
 
 import writerid_fast as wf
 from tests.test_pages import saved, scribble
-from writerid_fast.collection import indexing
+from writerid_fast.collection.indexing import adding as indexing
+from writerid_fast.collection.indexing.workers import local
 from writerid_fast.collection.results import Added
-from writerid_fast.collection.workers import local
 
 NAMES = [f"{book}/{page}.png" for book in "ab" for page in range(3)]
 BLANK = np.full((100, 100), 255, np.uint8)

@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from writerid_fast import kernels
-from writerid_fast.demo.hands import Hand
 from writerid_fast.kernels.clutter.pictures import _window_sums, erase_pictures
-from writerid_fast.pages.writing import find_writing
 from writerid_fast.recipes import RECIPES
+from writerid_fast.studies.demo.hands import Hand
+from writerid_fast.writing import find_writing
 
 CENTRE = 500, 300
 

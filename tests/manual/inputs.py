@@ -8,10 +8,10 @@ from PIL import Image
 from scipy.io import wavfile
 
 import writerid_fast as wf
-from writerid_fast import demo
-from writerid_fast.demo.hands import Hand
-from writerid_fast.pages import writing
+from writerid_fast import writing
 from writerid_fast.strokes import experiments
+from writerid_fast.studies import demo
+from writerid_fast.studies.demo.hands import Hand
 from writerid_fast.training import stages
 
 WRITERS, PAGES_EACH = 4, 2

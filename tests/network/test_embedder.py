@@ -9,12 +9,12 @@ import torch
 
 from tests.gpu import CUDA, needs_gpu
 from tests.kernels.test_resnet import random_weights
+from writerid_fast.descriptors import embedder as embedder_module
+from writerid_fast.descriptors.embedder import Embedder
+from writerid_fast.descriptors.mapped import release
+from writerid_fast.descriptors.resnet import ResNet
+from writerid_fast.descriptors.torch_network import TorchNetwork
 from writerid_fast.kernels.runtime import cuda, devices
-from writerid_fast.network import embedder as embedder_module
-from writerid_fast.network.embedder import Embedder
-from writerid_fast.network.mapped import release
-from writerid_fast.network.resnet import ResNet
-from writerid_fast.network.torch_network import TorchNetwork
 
 
 @pytest.fixture(params=["cpu", CUDA])
@@ -114,7 +114,9 @@ def test_depth_must_be_6n_plus_2(depth):
 
 
 def test_torch_is_not_imported():
-    code = "import sys, writerid_fast.network.embedder, writerid_fast.kernels.resnet.cpu; exit('torch' in sys.modules)"
+    code = (
+        "import sys, writerid_fast.descriptors.embedder, writerid_fast.kernels.resnet.cpu; exit('torch' in sys.modules)"
+    )
     subprocess.run([sys.executable, "-P", "-c", code], check=True)
 
 

@@ -5,11 +5,11 @@ import pytest
 import torch
 from torch import nn
 
+from writerid_fast.descriptors.gradient_steps import CpuSteps, CudaSteps
+from writerid_fast.descriptors.lenet import LeNet
+from writerid_fast.descriptors.resnet import ResNet
+from writerid_fast.descriptors.training import train_network
 from writerid_fast.kernels.runtime import threads
-from writerid_fast.network.gradient_steps import CpuSteps, CudaSteps
-from writerid_fast.network.lenet import LeNet
-from writerid_fast.network.resnet import ResNet
-from writerid_fast.network.training import train_network
 from writerid_fast.recipes.schedule import PAPER_SCHEDULE, Schedule
 from writerid_fast.storage.checkpoint import saving_to
 
@@ -90,7 +90,7 @@ def test_resuming_gives_the_weights_of_an_unbroken_run(tmp_path):
 
 
 def test_resuming_within_an_epoch(tmp_path, monkeypatch):
-    monkeypatch.setattr("writerid_fast.network.training.SECONDS_BETWEEN_CHECKPOINTS", -1)
+    monkeypatch.setattr("writerid_fast.descriptors.training.SECONDS_BETWEEN_CHECKPOINTS", -1)
     with pytest.raises(KeyboardInterrupt):
         run(checkpoint=tmp_path / "run", progress=stop_at(6))
     np.testing.assert_array_equal(run(checkpoint=tmp_path / "run")["stem.weight"], run()["stem.weight"])

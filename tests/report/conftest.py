@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 import writerid_fast as wf
-from writerid_fast.demo.hands import Hand
+from writerid_fast.studies.demo.hands import Hand
 
 
 @pytest.fixture(scope="package")

@@ -6,11 +6,11 @@ from PIL import Image
 
 import writerid_fast as wf
 from tests.command_line import run
-from writerid_fast import report
+from writerid_fast import views as report
 from writerid_fast.collection import DocumentPair, Group, HandChange, Query
-from writerid_fast.report import figures, layout, pictures
-from writerid_fast.report.markup import plain
-from writerid_fast.report.sections import Section
+from writerid_fast.views import figures, layout, pictures
+from writerid_fast.views.markup import plain
+from writerid_fast.views.sections import Section
 
 
 def written(collection, results):

@@ -5,8 +5,8 @@ import pytest
 
 import writerid_fast as wf
 from writerid_fast.ranking import SoftWhitening
-from writerid_fast.report.places import ShareGrid
-from writerid_fast.report.shares import Shares
+from writerid_fast.views.places import ShareGrid
+from writerid_fast.views.shares import Shares
 
 
 def holds(place, points):

@@ -33,8 +33,8 @@ def aggregate(
         raise typer.BadParameter(f"must end in .npz and not be an input, unlike {output.name}", param_hint="--output")
     chosen = chosen_recipe(recipe, settings)
     from ..kernels.runtime.threads import limit
-    from ..labels import read_labels
-    from ..own_descriptors import DescriptorEncoder, read_descriptors
+    from ..pages.labels import read_labels
+    from ..training.own_descriptors import DescriptorEncoder, read_descriptors
 
     prepare_output(output)
     training, pages = read_descriptors(train), read_descriptors(descriptors)

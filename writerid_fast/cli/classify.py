@@ -13,8 +13,8 @@ from .terminal import EXIT_SOME_UNREADABLE
 from .vector_input import LabelOptions, PagesOrVectors, read_vectors
 
 if TYPE_CHECKING:
-    from ..classify import Confusion
-    from ..page_vectors import PageVectors
+    from ..model.page_vectors import PageVectors
+    from ..studies.classify import Confusion
 
 app = typer.Typer(no_args_is_help=True, help="Learn to tell script types apart, name a page's type, or score that.")
 
@@ -45,8 +45,8 @@ def fit(
         raise typer.BadParameter(f"must be positive, not {cost}", param_hint="--c")
     if any(path and path.resolve() == output.resolve() for path in (model, labels and Path(labels), *pages)):
         raise typer.BadParameter(f"{output} is one of the inputs", param_hint="--output")
-    from ..classify import ScriptClassifier
     from ..kernels.runtime.threads import limit
+    from ..studies.classify import ScriptClassifier
 
     prepare_output(output)
     options = LabelOptions(labels, page_column, label_column, from_names=False)
@@ -72,7 +72,7 @@ def predict(
 ) -> None:
     """Name each page's class. The margin is its lead over the next best."""
     check_one_format(as_json, as_csv)
-    from ..classify import ScriptClassifier
+    from ..studies.classify import ScriptClassifier
 
     loaded = ScriptClassifier.load(classifier)
     encoded, _ = read_vectors(pages, None, model, device, threads, check_model=loaded.check_model)
@@ -107,7 +107,7 @@ def score(
     threads: Threads = None,
 ) -> None:
     """Compare the answers with known classes: the accuracy and the confusion matrix."""
-    from ..classify import ScriptClassifier
+    from ..studies.classify import ScriptClassifier
 
     loaded = ScriptClassifier.load(classifier)
     options = LabelOptions(labels, page_column, label_column, from_names=False)

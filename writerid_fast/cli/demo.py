@@ -23,7 +23,7 @@ def demo(
 ) -> None:
     """Draw pages in synthetic hands, and match them with the bundled model. Needs no download."""
     notices.print("Drawing pages in synthetic hands. The first run also compiles the kernels.")
-    from ..demo import run_demo
+    from ..studies.demo import run_demo
 
     with progress_bars() as progress:
         matches, scores = run_demo(output, seed=seed, device=device, threads=threads, progress=progress)

@@ -23,7 +23,7 @@ def encode(
     if output.suffix.lower() != ".npz":
         raise typer.BadParameter(f"must end in .npz, unlike {output.name}", param_hint="--output")
     from ..model import load_model
-    from ..resumable import encode_to_file
+    from ..model.resumable import encode_to_file
 
     loaded, found = load_model(model, device, threads), list_pages(pages)
     prepare_output(output)

@@ -10,7 +10,7 @@ from .terminal import notices, progress_bars
 
 if TYPE_CHECKING:
     from ..collection import Collection
-    from ..report.sections import Result
+    from ..views.sections import Result
 
 
 def _check_path(path: Path | None) -> Path | None:
@@ -31,7 +31,7 @@ Html = Annotated[
 def write_html(path: Path | None, collection: "Collection", results: Iterable["Result"]) -> None:
     if path is None:
         return
-    from ..report import write_report
+    from ..views import write_report
 
     with progress_bars() as progress:
         write_report(path, collection, results, progress=progress)

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from ..paper.rows import CLASS_COUNTS, all_rows, chosen_rows
+from ..studies.paper.rows import CLASS_COUNTS, all_rows, chosen_rows
 from .label_options import table_or_folders
 from .options import Device, Seed, Threads
 from .terminal import EXIT_FAILED, EXIT_SOME_UNREADABLE, notices, progress_bars
@@ -55,7 +55,7 @@ def reproduce(
             row.recipe(shared)
     except ValueError as error:
         raise typer.BadParameter(str(error), param_hint="--rows, --classes or --set") from error
-    from ..paper.run import reproduce as run
+    from ..studies.paper.run import reproduce as run
 
     with progress_bars() as progress:
         done = run(

@@ -38,7 +38,7 @@ def train(
     if labels is None and chosen.targets == "writers":
         raise typer.BadParameter("is needed where the targets are writers", param_hint="--labels")
     from ..storage.checkpoint import checkpoint_beside, delete_checkpoint
-    from ..train import train as train_model
+    from ..training.pipeline import train as train_model
     from ..training.writers import read_writers
 
     prepare_output(output)

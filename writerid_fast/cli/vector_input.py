@@ -11,7 +11,7 @@ import typer
 from .terminal import progress_bars
 
 if TYPE_CHECKING:
-    from ..page_vectors import PageVectors
+    from ..model.page_vectors import PageVectors
 
 
 class Split(StrEnum):
@@ -50,9 +50,9 @@ def read_vectors(
         raise typer.BadParameter("give either pages or one file of vectors", param_hint="PAGES")
     if is_encoded and split:
         raise typer.BadParameter("chooses among CVL's images, not among vectors", param_hint="--split")
-    from ..datasets import open_dataset
     from ..model import load_model
-    from ..page_vectors import PageVectors
+    from ..model.page_vectors import PageVectors
+    from ..pages.datasets import open_dataset
 
     if is_encoded:
         encoded = PageVectors.load(paths[0])
@@ -72,7 +72,7 @@ def read_vectors(
 
 
 def _stored_labels(path: Path, encoded: "PageVectors", labels: LabelOptions) -> dict[str, str | None]:
-    from ..labels import read_labels
+    from ..pages.labels import read_labels
 
     names = [*encoded.pages, *encoded.left_out]
     if path.suffix.lower() == ".npy":

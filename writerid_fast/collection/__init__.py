@@ -1,7 +1,6 @@
 """Stored pages, and the questions that can be put to them. docs/collections.md describes both."""
 
 from .collection import Collection
-from .queries import Query, Region
 from .results import (
     Added,
     Candidate,
@@ -13,6 +12,7 @@ from .results import (
     SearchResult,
     StoredPage,
 )
+from .search.queries import Query, Region
 
 __all__ = [
     "Added",

@@ -17,21 +17,21 @@ from ..model import Model, load_model
 from ..pages import PageInputs
 from ..progress import Progress, silent
 from ..storage.atomic import sweep
-from . import grouping
-from .calibration import Calibration
-from .catalogue import LOCK, Catalogue, Row
-from .hands import AllPairs, NearPairs
-from .identify import identify
-from .indexing import add_pages
-from .labelling import LabelSource
-from .measure import Measures
-from .queries import Queries, Region, each_query, resolve, unit_rows
+from .hands import grouping
+from .hands.calibration import Calibration
+from .hands.identify import identify
+from .hands.pairs import AllPairs, NearPairs
+from .indexing.adding import add_pages
+from .indexing.labelling import LabelSource
+from .indexing.workers.encoding import ModelSetup
 from .results import Added, DocumentPair, Group, HandChange, Identification, SearchResult, StoredPage
-from .search import search
-from .sources import read_stored
-from .state import State
-from .stored import CollectionChangedError
-from .workers.encoding import ModelSetup
+from .search.matches import search
+from .search.queries import Queries, Region, each_query, resolve, unit_rows
+from .search.state import State
+from .store.catalogue import LOCK, Catalogue, PageRow
+from .store.measure import Measures
+from .store.sources import read_stored
+from .store.vectors import CollectionChangedError
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -170,7 +170,7 @@ class Collection:
         with self._catalogue.sole_writer(), self._catalogue.changing() as transaction:
             for name, vector, amount in zip(map(str, names), vectors, amounts, strict=True):
                 digest = hashlib.sha256(vector.tobytes()).hexdigest()
-                row = Row(name, container="/".join(Path(name).parent.parts), content_hash=digest)
+                row = PageRow(name, container="/".join(Path(name).parent.parts), content_hash=digest)
                 transaction.put(row, Measures(vector, amount))
 
     def remove(self, names: str | Iterable[str]) -> None:
@@ -261,7 +261,7 @@ class Collection:
         if top is not None:
             _check_top(top)
         return self._ask_about_hands(
-            lambda pages, pairs: grouping.document_pairs(pages, pairs.likeness, pairs.leads(), top), progress
+            lambda pages, pairs: grouping.document_pairs(pages, pairs.likeness, pairs.links(), top), progress
         )
 
     def hand_changes(self, threshold: float = 0.5, *, progress: Progress = silent) -> list[HandChange]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..kernels.runtime.arrays import Array, namespace, unwrap
-from ..metrics import evaluate, plain_labels
+from ..ranking.metrics import evaluate, plain_labels
 from .exemplars import DEFAULT_C, Exemplars
 
 CANDIDATES = tuple(float(f"1e{power}") for power in range(-5, 5))

@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from ..estimator_input import in_kind_of, on_device
+from ..estimators.input_checks import in_kind_of, on_device
 from ..kernels.runtime.arrays import Array, is_cupy, to_host
 from ..kernels.runtime.devices import Device
 from .choose_c import best_c, validation_scores

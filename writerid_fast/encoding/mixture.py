@@ -11,11 +11,11 @@ from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import check_is_fitted
 
 from .. import kernels
-from ..estimator_input import in_kind_of, on_device
+from ..estimators.input_checks import in_kind_of, on_device
+from ..estimators.kmeans import MiniBatchKMeans
 from ..kernels.mixture.terms import split_mixture
 from ..kernels.runtime.arrays import Array, namespace, to_host
 from ..kernels.runtime.devices import Device
-from ..kmeans import MiniBatchKMeans
 from .page_encoder import COUNT, POSITIVE
 
 _LEAST_COUNT = 1e-6

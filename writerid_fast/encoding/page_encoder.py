@@ -10,7 +10,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import check_is_fitted
 
-from ..estimator_input import in_kind_of, on_device
+from ..estimators.input_checks import in_kind_of, on_device
 from ..kernels.runtime.arrays import Array, namespace, require_finite
 from ..kernels.runtime.devices import Device
 

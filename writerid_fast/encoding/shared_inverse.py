@@ -3,9 +3,9 @@
 import numpy as np
 
 from .. import kernels
+from ..estimators.symmetric import positive_inverse
 from ..kernels.exemplar import arrange, solve_duals
 from ..kernels.runtime.arrays import Array, namespace, uses_cuda
-from ..symmetric import positive_inverse
 
 MOST_ROWS_PER_COLUMN = {"cpu": 8, "cuda": 64}
 """With more negatives for each dimension, Newton's method on the CPU is quicker than products with an n x n matrix."""

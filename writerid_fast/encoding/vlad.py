@@ -5,9 +5,9 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.utils._param_validation import StrOptions
 
+from ..estimators.kmeans import MiniBatchKMeans
 from ..kernels.runtime.arrays import Array
 from ..kernels.runtime.devices import Device
-from ..kmeans import MiniBatchKMeans
 from .page_encoder import POSITIVE, ClusteringEncoder, PageEncoder
 from .pooling import RIDGE, encode_vlad
 

@@ -10,10 +10,10 @@ from sklearn.utils import Tags
 from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import check_is_fitted
 
-from ..estimator_input import in_kind_of, on_device
+from ..estimators.input_checks import in_kind_of, on_device
+from ..estimators.symmetric import leading_eigenpairs
 from ..kernels.runtime.arrays import Array, is_cupy, namespace, require_finite, to_host
 from ..kernels.runtime.devices import Device
-from ..symmetric import leading_eigenpairs
 from .projection import whiten
 
 _VALUES_PER_BLOCK = {"cpu": 2**14, "cuda": 2**23}

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..encoding.soft_whitening import SoftWhitening, checked_vectors, fit_soft_whitening, shrinking_components
+from ..estimators.soft_whitening import SoftWhitening, checked_vectors, fit_soft_whitening, shrinking_components
 from .neighbours import rerank, rerank_cosines
 
 __all__ = ["SoftWhitening", "adapt", "fit_on_collection", "fit_soft_whitening", "rerank", "rerank_cosines"]

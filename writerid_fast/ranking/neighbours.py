@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..cosines import cosine_blocks
-from ..encoding.soft_whitening import checked_vectors
+from ..estimators.soft_whitening import checked_vectors
 from ..kernels.runtime.arrays import Array
+from .cosines import cosine_blocks
 
 MUTUAL_NEIGHBOURS, MUTUAL_ROUNDS = 8, 2
 MUTUAL_WEIGHT = 0.5

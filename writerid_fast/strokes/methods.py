@@ -12,7 +12,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.svm import SVC
 
-from ..ica import FastICA
+from ..estimators.ica import FastICA
 from .hmm import HiddenMarkovClassifier
 
 

@@ -10,13 +10,13 @@ import numpy as np
 
 from ..kernels.runtime.arrays import Array
 from ..kernels.runtime.devices import Device
-from ..page_checkpoints import report_skipped, resumed
 from ..pages import Page
-from ..pages.writing import PATCH_SIZE, Writing, find_writing
 from ..progress import Progress
 from ..recipes import RECIPES, Recipe
 from ..storage.checkpoint import UNSAVED, Stage
 from ..streaming import Outcome, map_pages
+from ..streaming.resuming import report_skipped, resumed
+from ..writing import PATCH_SIZE, Writing, find_writing
 
 SIFT_LENGTH = 128
 

@@ -7,11 +7,11 @@ from dataclasses import replace
 import numpy as np
 
 from ..encoding.exemplars import DEFAULT_C
-from ..encoding.soft_whitening import fit_soft_whitening
+from ..estimators.soft_whitening import fit_soft_whitening
 from ..kernels.runtime.arrays import to_host
 from ..kernels.runtime.devices import Device
-from ..model_file import MOST_NEGATIVES
-from ..page_space import PageSpace
+from ..model.file import MOST_NEGATIVES
+from ..model.page_space import PageSpace
 from ..recipes import Recipe
 from ..storage.checkpoint import UNSAVED, Stage
 from ..surrogates import random_rows
@@ -20,52 +20,52 @@ logger = logging.getLogger(__name__)
 
 
 def fit_space(
-    scans: np.ndarray,
+    vectors: np.ndarray,
     recipe: Recipe,
     seed: int,
     device: Device,
     writers: Sequence[str | None] | None = None,
     stage: Stage = UNSAVED,
 ) -> PageSpace:
-    """`scans` are the pages' encoded vectors and then their rescans', (1 + rescans, pages, width), NaN where missing.
+    """`vectors` are the pages' encoded vectors and then their rescans', (1 + rescans, pages, width), NaN where missing.
 
     `writers`, one a page, serve only to choose the exemplar SVMs' C.
     """
-    missing = np.flatnonzero(np.isnan(scans[..., 0])).tolist()
+    missing = np.flatnonzero(np.isnan(vectors[..., 0])).tolist()
     stage = stage.then("whitening", recipe.settings("whitening", "n_components", "epsilon", "damping"), missing)
-    fitted = stage.once(lambda: dict(zip(("mean", "components"), fit_whitening(scans, recipe, device), strict=True)))
+    fitted = stage.once(lambda: dict(zip(("mean", "components"), fit_whitening(vectors, recipe, device), strict=True)))
     whitening = PageSpace(recipe, fitted["mean"], fitted["components"], None, device)
     if not recipe.exemplar_svm:
         return whitening
     if recipe.svm_c is None:
         stage = stage.then("value of C", writers)
-        chosen = stage.once(lambda: {"c": np.float64(validated_c(scans, recipe, seed, device, writers))})
+        chosen = stage.once(lambda: {"c": np.float64(validated_c(vectors, recipe, seed, device, writers))})
         recipe = replace(recipe, svm_c=float(chosen["c"]))
-    negatives = whitening.transform(device.put(random_rows(_encoded(scans[0]), MOST_NEGATIVES, seed)))
+    negatives = whitening.transform(device.put(random_rows(_encoded(vectors[0]), MOST_NEGATIVES, seed)))
     return PageSpace(recipe, whitening.mean, whitening.components, negatives, device)
 
 
-def fit_whitening(scans: np.ndarray, recipe: Recipe, device: Device) -> tuple[np.ndarray, np.ndarray]:
+def fit_whitening(vectors: np.ndarray, recipe: Recipe, device: Device) -> tuple[np.ndarray, np.ndarray]:
     """The mean and the components."""
-    return _FITS[recipe.whitening](scans, recipe, device)
+    return _FITS[recipe.whitening](vectors, recipe, device)
 
 
 def validated_c(
-    scans: np.ndarray, recipe: Recipe, seed: int, device: Device, writers: Sequence[str | None] | None
+    vectors: np.ndarray, recipe: Recipe, seed: int, device: Device, writers: Sequence[str | None] | None
 ) -> float:
     """The C that ranks best in two folds of writers, or the default if the labels cannot tell."""
     from ..encoding.choose_c import choose_c
 
     if writers is None:
         return DEFAULT_C
-    rows = np.flatnonzero(~np.isnan(scans[0, :, 0]))
-    vectors, writers = device.put(scans[0, rows]), [writers[row] for row in rows.tolist()]
+    rows = np.flatnonzero(~np.isnan(vectors[0, :, 0]))
+    encoded, writers = device.put(vectors[0, rows]), [writers[row] for row in rows.tolist()]
 
     def refit(fold: np.ndarray) -> PageSpace:
         return PageSpace(recipe, *fit_whitening(to_host(fold)[None], recipe, device), None, device)
 
     try:
-        chosen = choose_c(vectors, writers, seed, refit)
+        chosen = choose_c(encoded, writers, seed, refit)
     except ValueError as problem:  # Hours of training may lie behind this step.
         logger.warning("The exemplar SVMs take the default C of %g: %s", DEFAULT_C, problem)
         return DEFAULT_C
@@ -73,21 +73,21 @@ def validated_c(
     return chosen
 
 
-def _fit_projection(scans: np.ndarray, recipe: Recipe, device: Device) -> tuple[np.ndarray, np.ndarray]:
+def _fit_projection(vectors: np.ndarray, recipe: Recipe, device: Device) -> tuple[np.ndarray, np.ndarray]:
     from ..encoding import Whitening
 
-    whitening = Whitening(recipe.n_components, recipe.epsilon, device=str(device)).fit(_encoded(scans[0]))
+    whitening = Whitening(recipe.n_components, recipe.epsilon, device=str(device)).fit(_encoded(vectors[0]))
     return whitening.mean_, whitening.components_
 
 
-def _fit_shrinking(scans: np.ndarray, recipe: Recipe, device: Device) -> tuple[np.ndarray, np.ndarray]:
-    changes = _encoded((scans[1:] - scans[0]).reshape(-1, scans.shape[2])) * recipe.damping**0.5
-    whitening = fit_soft_whitening(_encoded(scans[0]), recipe.epsilon, recipe.n_components, changes=changes)
+def _fit_shrinking(vectors: np.ndarray, recipe: Recipe, device: Device) -> tuple[np.ndarray, np.ndarray]:
+    changes = _encoded((vectors[1:] - vectors[0]).reshape(-1, vectors.shape[2])) * recipe.damping**0.5
+    whitening = fit_soft_whitening(_encoded(vectors[0]), recipe.epsilon, recipe.n_components, changes=changes)
     return whitening.mean, whitening.components.astype(np.float16)  # which halves the file, and changes no ranking
 
 
-def _fit_nothing(scans: np.ndarray, recipe: Recipe, device: Device) -> tuple[np.ndarray, np.ndarray]:
-    return np.zeros(scans.shape[2], np.float32), np.empty((0, scans.shape[2]), np.float32)
+def _fit_nothing(vectors: np.ndarray, recipe: Recipe, device: Device) -> tuple[np.ndarray, np.ndarray]:
+    return np.zeros(vectors.shape[2], np.float32), np.empty((0, vectors.shape[2]), np.float32)
 
 
 _FITS = {"project": _fit_projection, "shrink": _fit_shrinking, "none": _fit_nothing}

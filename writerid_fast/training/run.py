@@ -2,18 +2,18 @@
 
 import numpy as np
 
-from ..describer import Describer
-from ..gpu_start import rehearsing
+from ..descriptors.describer import Describer
 from ..kernels.runtime.arrays import Array
 from ..kernels.runtime.devices import Device, resolve
-from ..page_checkpoints import of_pages
-from ..page_space import PageSpace
+from ..model.page_space import PageSpace
 from ..pages import Page
 from ..progress import Progress, silent
 from ..recipes import Recipe
 from ..storage.checkpoint import UNSAVED, Stage
+from ..streaming.resuming import of_pages
 from ..surrogates import Sample
 from . import stages
+from .gpu_start import rehearsing
 from .page_space import fit_space
 from .writers import Writers
 
@@ -70,16 +70,16 @@ class Run:
 
         return self._next("codebooks", stages.CODEBOOK_FIELDS).once(fit)["codebooks"]
 
-    def encode_scans(
+    def encode_with_rescans(
         self, describer: Describer, codebooks: np.ndarray, sample: Sample
     ) -> tuple[list[Page], np.ndarray]:
         """The pages that the whitening is fitted on, and their vectors."""
         pages = stages.whitening_pages(sample.pages, self.recipe, self._seed)
         stage = self._next("page vectors", ("power", "rescans"), len(pages))
-        return pages, stages.encode_scans(pages, describer, codebooks, self._seed, self._progress, stage)
+        return pages, stages.encode_with_rescans(pages, describer, codebooks, self._seed, self._progress, stage)
 
-    def fit_space(self, pages: list[Page], scans: np.ndarray) -> PageSpace:
-        return fit_space(scans, self.recipe, self._seed, self.device, self._writers_of(pages), self._stage)
+    def fit_space(self, pages: list[Page], vectors: np.ndarray) -> PageSpace:
+        return fit_space(vectors, self.recipe, self._seed, self.device, self._writers_of(pages), self._stage)
 
     def _next(self, name: str, fields: tuple[str, ...], *others: object) -> Stage:
         self._stage = self._stage.then(name, self.recipe.settings(*fields), *others)

@@ -9,20 +9,20 @@ from typing import TypeVar
 import numpy as np
 
 from .. import kernels
-from ..batching import describe_pages
-from ..describer import Describer
+from ..descriptors.describer import Describer
 from ..encoding.encoders import ENCODERS
 from ..kernels.runtime.arrays import Array, namespace
 from ..kernels.runtime.devices import Device
-from ..page_checkpoints import report_skipped, resumed
+from ..model.batching import describe_pages
 from ..pages import Page, PageInputs, find_pages
-from ..pages.rescan import rescanned
 from ..progress import Progress, silent
 from ..recipes import Recipe
 from ..storage.checkpoint import UNSAVED, Stage
 from ..streaming import Outcome
+from ..streaming.resuming import report_skipped, resumed
 from ..surrogates import Sample, fit_pca, random_rows, root_sift, sample_pages, surrogate_classes, whiten_by_pca
 from ..surrogates.sampling import MapWriting
+from ..writing.rescan import rescanned
 from .writers import Writers
 
 logger = logging.getLogger(__name__)
@@ -120,7 +120,7 @@ def learn_descriptor(
         return {}
     if recipe.descriptor == "rootsift":
         return fit_pca(root_sift(sample.descriptors), recipe.sift_dimensions)._asdict()
-    from ..network.training import train_network
+    from ..descriptors.training import train_network
 
     kept = namespace(sample.patches).asarray(targets >= 0)
     logger.info("The network learns from %d of the %d patches", int(kept.sum()), len(kept))
@@ -152,7 +152,7 @@ def fit_codebooks(descriptors: Array, recipe: Recipe, seed: int, device: Device)
     return ENCODERS[recipe.encoder].fit(descriptors, recipe.n_clusters, recipe.n_codebooks, seed, device)
 
 
-def encode_scans(
+def encode_with_rescans(
     pages: list[Page],
     describer: Describer,
     codebooks: np.ndarray,

@@ -4,10 +4,10 @@ import logging
 import os
 from collections.abc import Hashable, Iterable, Mapping
 
-from ..labels import read_labels
-from ..metrics import plain_labels
 from ..pages import Page, PageInputs, find_pages, single_page
 from ..pages.find import each_input
+from ..pages.labels import read_labels
+from ..ranking.metrics import plain_labels
 from ..recipes import Recipe
 
 logger = logging.getLogger(__name__)

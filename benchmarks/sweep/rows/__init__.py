@@ -1,4 +1,4 @@
-"""The rows, a module for each kind of door. Listing them is cheap: libraries load inside inputs and contenders."""
+"""The rows, a module for each kind of interface. Listing them is cheap: libraries load inside inputs and contenders."""
 
 from functools import cache
 from importlib import import_module

@@ -136,4 +136,4 @@ def rows(device: str) -> Iterator[Row]:
             row = cold(replace(fits["tiny"], peers={**fits["tiny"].peers, "faiss": faiss}))
         yield row
     methods = [row for variant in ("tiny", "usual", "tenfold") for row in method_rows(variant, shapes[variant], device)]
-    yield from sorted(methods, key=lambda row: row.door)
+    yield from sorted(methods, key=lambda row: row.interface)

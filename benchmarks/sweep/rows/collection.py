@@ -148,7 +148,7 @@ def rows(device: str) -> Iterator[Row]:
     if device != "cpu":
         return
     reopened = [partial(open_and_search, prepare=prepare) for prepare in (search, search_in_numpy)]
-    doors: dict[str, tuple[Any, ...]] = {
+    interfaces: dict[str, tuple[Any, ...]] = {
         "Collection.create, add_vectors, vectors": (hands, add, {"sqlite3": add_in_sqlite}, close),
         "Collection.search": (stored, search, {"NumPy, raw cosines": search_in_numpy}, same_values),
         "Collection.open, then search": (stored, reopened[0], {"NumPy, raw cosines": reopened[1]}, same_values),
@@ -158,7 +158,7 @@ def rows(device: str) -> Iterator[Row]:
         "Collection.hand_changes": (stored, partial(plain_call, name="hand_changes")),
         "write_report": (stored, report),
     }
-    for door, (inputs, ours, *peers_and_check) in doors.items():
+    for interface, (inputs, ours, *peers_and_check) in interfaces.items():
         for variant, count in COUNTS.items():
             if peers_and_check or variant != "tenfold":
-                yield Row(door, variant, f"{count:,} pages", partial(inputs, count), ours, *peers_and_check)
+                yield Row(interface, variant, f"{count:,} pages", partial(inputs, count), ours, *peers_and_check)

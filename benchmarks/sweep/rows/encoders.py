@@ -36,7 +36,7 @@ def mixture_shapes(device: str) -> dict[str, _mixtures.Shape]:
 
 def mixture_rows(device: str) -> Iterator[Row]:
     shapes = mixture_shapes(device)
-    for door, case, orders in [("FisherVectors", fisher, 2), ("Supervectors", supervector, 1)]:
+    for interface, case, orders in [("FisherVectors", fisher, 2), ("Supervectors", supervector, 1)]:
         ways = {"torch": _mixtures.with_torch} | (
             {"scikit-learn": _mixtures.with_scikit_learn} if device == "cpu" else {}
         )
@@ -45,7 +45,7 @@ def mixture_rows(device: str) -> Iterator[Row]:
         }
         sized = {
             variant: Row(
-                f"{door}.transform",
+                f"{interface}.transform",
                 variant,
                 str(shape),
                 partial(_mixtures.make_inputs, shape, device),
@@ -110,15 +110,15 @@ def own_descriptors(inputs: vlad.Inputs, device: str) -> Callable[[], Any]:
 def vlad_rows(device: str) -> Iterator[Row]:
     plain = [vlad_row(size, vlad_shapes(device)[size], device) for size in SIZES]
     lloyd, near = "faiss" if device == "cpu" else "flashlib", partial(close, tolerance=0.02)
-    doors: list[tuple[Any, ...]] = [
+    interfaces: list[tuple[Any, ...]] = [
         ("VLAD.fit", vlad_fit, {lloyd: fit_by_lloyd}, partial(no_worse, loss=inertia, slack=0.05), 2),
         ("VLAD.transform", vlad_transform, plain[1].peers, plain[1].check, 3),
         ("SumPooling.transform", sum_pooling, {"torch": sums_in_torch}, near, 3),
         ("kernels.max_pooled_vlad", max_pool.ours, {"torch": max_pool.page_by_page}, near, 3 if device == "cpu" else 2),
         ("DescriptorEncoder, fit and transform", own_descriptors, {}, close, 2),
     ]
-    for door, ours, peers, check, count in doors:
-        yield from (Row(door, row.variant, row.shape, row.inputs, ours, peers, check) for row in plain[:count])
+    for interface, ours, peers, check, count in interfaces:
+        yield from (Row(interface, row.variant, row.shape, row.inputs, ours, peers, check) for row in plain[:count])
 
 
 def same_directions(inputs: Any, ours: Any, theirs: Any) -> Verdict:
@@ -145,5 +145,5 @@ def exemplar_rows(device: str) -> Iterator[Row]:
 
 
 def rows(device: str) -> Iterator[Row]:
-    for doors in (vlad_rows, mixture_rows, exemplar_rows):
-        yield from doors(device)
+    for interfaces in (vlad_rows, mixture_rows, exemplar_rows):
+        yield from interfaces(device)

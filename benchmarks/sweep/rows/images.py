@@ -105,12 +105,18 @@ def read_in_pillow(path: Path, device: str) -> Callable[[], Any]:
 
 
 def door_rows(
-    door: str, inputs: Callable[[str], Any], ours: Prepare, peers: dict[str, Prepare], check: Check, device: str
+    interface: str, inputs: Callable[[str], Any], ours: Prepare, peers: dict[str, Prepare], check: Check, device: str
 ) -> Iterator[Row]:
-    counted = door.endswith(("patches", "moments", "points")) and not door.endswith("keypoints")
+    counted = interface.endswith(("patches", "moments", "points")) and not interface.endswith("keypoints")
     sized = {
         size: Row(
-            door, size, pages.words(size) + f", {count:,} points" * counted, partial(inputs, size), ours, peers, check
+            interface,
+            size,
+            pages.words(size) + f", {count:,} points" * counted,
+            partial(inputs, size),
+            ours,
+            peers,
+            check,
         )
         for size, count in POINTS.items()
     }

@@ -81,7 +81,7 @@ def loaded_in_torch(inputs: Given, device: str) -> Callable[[], Any]:
 
 
 def bundled_file() -> tuple[Path]:
-    return (Path(wf.__file__).with_name("models") / "default.safetensors",)
+    return (Path(wf.__file__).with_name("model") / "default.safetensors",)
 
 
 def training(count: int) -> train.Inputs:

@@ -120,5 +120,5 @@ def ica_rows(device: str) -> Iterator[Row]:
 
 
 def rows(device: str) -> Iterator[Row]:
-    for door in (power_rows, project_rows, ica_rows):
-        yield from door(device)
+    for interface in (power_rows, project_rows, ica_rows):
+        yield from interface(device)

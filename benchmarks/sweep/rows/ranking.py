@@ -84,10 +84,10 @@ def rows(device: str) -> Iterator[Row]:
     if device != "cpu":
         return
 
-    def sized(door: str, shapes: dict[str, tuple[int, int]], *rest: Any) -> dict[str, Row]:
+    def sized(interface: str, shapes: dict[str, tuple[int, int]], *rest: Any) -> dict[str, Row]:
         return {
             variant: Row(
-                door,
+                interface,
                 variant,
                 f"{count:,} x {width:,}",
                 partial(evaluate.make_inputs, count, width, PAGES_A_WRITER, device),

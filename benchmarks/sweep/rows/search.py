@@ -110,10 +110,10 @@ def filter_in_torch(inputs: nearest.Inputs, device: str) -> Callable[[], Any]:
     return call
 
 
-def search_row(door: str, variant: str, ours: Prepare, peers: dict[str, Prepare], device: str) -> Row:
+def search_row(interface: str, variant: str, ours: Prepare, peers: dict[str, Prepare], device: str) -> Row:
     points, centers, width = search_shapes(device)[variant]
     inputs = partial(nearest.make_inputs, points, centers, width, device)
-    return Row(door, variant, f"{points:,} x {width}, {centers:,} centres", inputs, ours, peers, same_entries)
+    return Row(interface, variant, f"{points:,} x {width}, {centers:,} centres", inputs, ours, peers, same_entries)
 
 
 def vlad_shapes(device: str) -> dict[str, vlad.Shape]:
@@ -146,15 +146,15 @@ def vlad_row(variant: str, shape: vlad.Shape, device: str) -> Row:
 def rows(device: str) -> Iterator[Row]:
     shapes = search_shapes(device)
     for k, ours in [(2, nearest.ours), (1, one_nearest)]:
-        door = {
+        interface = {
             variant: search_row(f"kernels.nearest, k={k}", variant, ours, search_peers(device, k, shape[2]), device)
             for variant, shape in shapes.items()
         }
-        yield from with_variants(door, device) if k == 2 else door.values()
+        yield from with_variants(interface, device) if k == 2 else interface.values()
         if k == 2 and device == "cpu":
-            yield compiling(cold(door["tiny"]))
+            yield compiling(cold(interface["tiny"]))
         elif k == 2:
-            yield cold(door["tiny"])
+            yield cold(interface["tiny"])
     peers: dict[str, Prepare] = {"torch": filter_in_torch, **({"faiss": filter_in_faiss} if device == "cpu" else {})}
     for variant in ("tiny", "usual", "tenfold"):
         yield search_row("kernels.ratio_filter", variant, filtered, peers, device)

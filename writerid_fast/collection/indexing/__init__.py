@@ -1,0 +1,1 @@
+"""Adding pages and labels to a collection."""

@@ -1,0 +1,52 @@
+"""What a collection keeps of a page: its vector, how much writing that rests on, and a sketch to know copies by."""
+
+from collections.abc import Generator
+from contextlib import closing
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from ... import kernels
+from ...kernels.runtime.arrays import Array, to_host
+from ...model import Model
+from ...pages import PageInputs
+from ...streaming import Outcome
+
+SKETCH_SIDE = 32
+_SAMPLED_SIDE = 256
+_LAYOUT_RANK = 2
+_CLIPPED_AT = 2  # standard deviations, so that one blot cannot decide
+
+
+class Measures(NamedTuple):
+    """A vector that was made elsewhere comes without the other two."""
+
+    vector: np.ndarray
+    strokes: float | None = None
+    sketch: np.ndarray | None = None
+
+
+def measure_pages(model: Model, pages: PageInputs) -> Generator[Outcome, None, None]:
+    """Each outcome's value is the page's `Measures`."""
+    outcomes = model.outcomes(pages, also=lambda binary: (count_strokes(binary), sketch(binary)))
+    with closing(outcomes):
+        for page in outcomes:
+            yield page if page.error else page._replace(value=Measures(page.value[0], *page.value[1]))
+
+
+def count_strokes(binary: Array) -> float:
+    """The length of all upright strokes in units of their spacing, which does not depend on the scan's size."""
+    spacing = kernels.stroke_spacing(binary)
+    return spacing.gaps / spacing.pixels if spacing.gaps else 0.0
+
+
+def sketch(binary: Array) -> np.ndarray:
+    """Where the ink lies, as flat int8, without the margins, columns and lines that all pages of a book share."""
+    step = max(1, min(binary.shape) // _SAMPLED_SIDE)
+    sample = 255 - to_host(binary[::step, ::step]).astype(np.float32)
+    ink = cv2.resize(sample, (SKETCH_SIDE, SKETCH_SIDE), interpolation=cv2.INTER_AREA)
+    left, strengths, right = np.linalg.svd(ink)
+    detail = ink - (left[:, :_LAYOUT_RANK] * strengths[:_LAYOUT_RANK]) @ right[:_LAYOUT_RANK]
+    detail -= cv2.GaussianBlur(detail, (0, 0), 2)
+    return np.rint(127 * np.clip(detail / (_CLIPPED_AT * detail.std() + 0.01), -1, 1)).astype(np.int8).ravel()

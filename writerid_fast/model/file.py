@@ -1,0 +1,148 @@
+"""A model as one safetensors file. docs/formats.md describes the layout."""
+
+import hashlib
+import os
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..encoding.encoders import ENCODERS
+from ..recipes import Recipe
+from ..storage.tensor_file import TensorFormat, canonical_json
+
+ENCODING_VERSION = 1  # Rises whenever a change to the code makes the same model give other vectors.
+FORMAT = TensorFormat("model", "writerid-fast", newest=2)
+_NETWORK = "network."
+MOST_NEGATIVES = 4096  # Preparing the exemplar SVMs takes the square of their number in memory.
+# The fields that format 1 lacks, with the values that its models have.
+_FORMAT_1 = {
+    "keypoints": "r-sift",
+    "patches": "binary",
+    "descriptor": "resnet",
+    "zernike_radius": 8,
+    "targets": "clusters",
+    "min_class_size": 100,
+    "encoder": "vlad",
+    "exemplar_svm": False,
+    "svm_c": None,
+    "declutter": False,
+}
+_ENCODING_SETTINGS = ("contours", "power", "whitening")
+_LATER_ENCODING_SETTINGS = ("keypoints", "patches", "descriptor", "zernike_radius", "encoder", "svm_c", "declutter")
+
+
+@dataclass(frozen=True, eq=False)
+class Contents:
+    """Everything that training learns, on the host."""
+
+    recipe: Recipe
+    network_weights: dict[str, np.ndarray]
+    codebooks: np.ndarray
+    mean: np.ndarray
+    components: np.ndarray
+    negatives: np.ndarray | None = None
+
+    def __post_init__(self) -> None:
+        if self.codebooks.ndim != 3 or not self.codebooks.size:
+            raise ValueError(f"codebooks must have a shape (books, clusters, columns), not {self.codebooks.shape}")
+        width = ENCODERS[self.recipe.encoder].width(self.codebooks.shape)
+        if self.mean.shape != (width,) or self.components.shape[1:] != (width,):
+            raise ValueError(
+                f"codebooks of shape {self.codebooks.shape} need a mean ({width},) and components (n, {width}), "
+                f"not {self.mean.shape} and {self.components.shape}"
+            )
+        if (self.recipe.whitening == "none") != (not self.components.size):
+            raise ValueError(
+                f"components must be empty just if whitening is 'none', but it is {self.recipe.whitening!r} "
+                f"and their shape is {self.components.shape}"
+            )
+        self._check_negatives(len(self.components) if self.recipe.whitening == "project" else width)
+        for name, array in self._named().items():
+            if array.dtype.kind not in "iuf" or not np.isfinite(array).all():
+                raise ValueError(f"{name} holds NaN, infinity or other values that are not real numbers")
+
+    @cached_property
+    def arrays(self) -> dict[str, np.ndarray]:
+        """The arrays as the file holds them."""
+        return self._named() | {"whitening.components": _halved_if_exact(np.asarray(self.components, order="C"))}
+
+    def fingerprint(self) -> str:
+        """A hash of what decides the vectors: the arrays, and the settings and version of the encoding steps."""
+        fields = asdict(self.recipe)
+        later = [name for name in _LATER_ENCODING_SETTINGS if fields[name] != _FORMAT_1[name]]
+        settings = {name: fields[name] for name in (*_ENCODING_SETTINGS, *later)}
+        return _hash(f"encoding {ENCODING_VERSION} {canonical_json(settings)}", self.arrays)
+
+    def _named(self) -> dict[str, np.ndarray]:
+        arrays = {_NETWORK + name: weight for name, weight in self.network_weights.items()}
+        arrays |= {"vlad.codebooks": self.codebooks, "whitening.mean": self.mean}
+        arrays |= {"whitening.components": self.components}
+        if self.negatives is not None:
+            arrays["exemplars.negatives"] = self.negatives
+        return {name: np.asarray(arrays[name], order="C") for name in sorted(arrays)}
+
+    def _check_negatives(self, dimensions: int) -> None:
+        if self.negatives is None:
+            if self.recipe.exemplar_svm:
+                raise ValueError("exemplar SVMs need negatives")
+        elif self.recipe.svm_c is None:
+            raise ValueError("negatives need a recipe with exemplar_svm and svm_c")
+        elif self.negatives.shape[1:] != (dimensions,) or not 1 <= len(self.negatives) <= MOST_NEGATIVES:
+            raise ValueError(
+                f"negatives must have shape (1 to {MOST_NEGATIVES}, {dimensions}), not {self.negatives.shape}"
+            )
+
+
+def _halved_if_exact(array: np.ndarray) -> np.ndarray:
+    with np.errstate(over="ignore"):
+        for part in (array[:1], array):  # The first row spares most arrays the slow conversion.
+            halved = part.astype(np.float16)
+            if not (halved == part).all():
+                return array
+    return halved
+
+
+def write(contents: Contents, path: str | os.PathLike[str]) -> None:
+    """In the earliest format that can hold the model, so that as many releases as possible open it."""
+    recipe = contents.recipe
+    settings = asdict(recipe)
+    is_later = recipe.whitening == "none" or (recipe.contours and recipe.contours.spacing is None)
+    version = 2 if is_later or not _FORMAT_1.items() <= settings.items() else 1
+    if version == 1:
+        settings = {name: value for name, value in settings.items() if name not in _FORMAT_1}
+    metadata = {"format_version": version, "recipe": settings}
+    metadata["sha256"] = _hash(canonical_json(metadata), contents.arrays)
+    FORMAT.write(path, metadata, contents.arrays)
+
+
+def read(path: str | os.PathLike[str]) -> Contents:
+    metadata, arrays = FORMAT.read(path)
+    with FORMAT.blaming(path):
+        _require_intact(metadata, arrays)
+        components = arrays["whitening.components"]
+        return Contents(
+            Recipe.from_dict(_FORMAT_1 | metadata["recipe"]),
+            {name.removeprefix(_NETWORK): array for name, array in arrays.items() if name.startswith(_NETWORK)},
+            arrays["vlad.codebooks"],
+            arrays["whitening.mean"],
+            components.astype(np.float32) if components.dtype == np.float16 else components,  # quicker to check
+            arrays.get("exemplars.negatives"),
+        )
+
+
+def _require_intact(metadata: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
+    if metadata.keys() == {"format_version", "recipe"} and metadata["format_version"] == 1:
+        return  # The first release wrote no checksum.
+    stated = {name: value for name, value in metadata.items() if name != "sha256"}
+    if metadata.get("sha256") != _hash(canonical_json(stated), arrays):
+        raise ValueError("it is damaged, since its contents do not match their checksum")
+
+
+def _hash(heading: str, arrays: dict[str, np.ndarray]) -> str:
+    digest = hashlib.sha256(f"{heading}\n".encode())
+    for name, array in arrays.items():
+        digest.update(f"{name} {array.dtype.str} {array.shape}\n".encode())
+        digest.update(array.data)
+    return digest.hexdigest()

@@ -1,0 +1,208 @@
+"""A trained model: from pages to vectors whose cosine says how alike their hands are."""
+
+import os
+from collections.abc import Callable, Generator, Mapping, Sized
+from contextlib import closing
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..descriptors.describer import Describer
+from ..descriptors.mapped import release
+from ..encoding.encoders import ENCODERS
+from ..kernels.runtime import threads as kernel_threads
+from ..kernels.runtime.arrays import Array, Caller, to_host, unwrap
+from ..kernels.runtime.devices import Device, resolve
+from ..kernels.runtime.memory import in_batches_that_fit
+from ..kernels.vlad import checked_offsets
+from ..pages import PageInput, PageInputs, is_unreadable, single_page
+from ..pages.find import each_input
+from ..progress import Progress, silent
+from ..recipes import Recipe
+from ..streaming import Outcome, map_pages
+from ..writing import Writing, find_writing
+from . import file as model_file
+from .batching import describe_pages
+from .page_space import PageSpace, on_host
+
+BUNDLED_MODEL = Path(__file__).with_name("default.safetensors")
+# What bounds the memory of a call, whatever the size of its input.
+_PAGES_AT_ONCE = 256
+_DESCRIPTORS_AT_ONCE = 1 << 19
+
+
+class EncodedPage(NamedTuple):
+    """Either `vector` is None, or `problem`, which begins with "unreadable:" or "no writing:"."""
+
+    name: str
+    vector: np.ndarray | None
+    problem: str | None
+
+    @property
+    def unreadable(self) -> bool:
+        return is_unreadable(self.problem)
+
+
+class Model:
+    """Local descriptors, their codebooks and a whitening, ready on one device. Made by `train` or `load_model`.
+
+    Its methods may be called from several threads. Where they take `threads`, None means the model's own.
+    """
+
+    def __init__(
+        self,
+        recipe: Recipe,
+        network_weights: Mapping[str, Array],
+        codebooks: Array,
+        mean: Array,
+        components: Array,
+        device: str | Device = "auto",
+        threads: int | None = None,
+        negatives: Array | None = None,
+    ) -> None:
+        self.device, self.threads = resolve(device), threads
+        self.recipe = recipe
+        self.network_weights = {name: to_host(weight, name) for name, weight in network_weights.items()}
+        self.codebooks, self.mean, self.components = map(on_host, (codebooks, mean, components))
+        self.negatives = None if negatives is None else on_host(negatives)
+        self._contents = model_file.Contents(
+            recipe, self.network_weights, self.codebooks, self.mean, self.components, self.negatives
+        )
+        self.describer = Describer(recipe, self.network_weights, self.device)
+        self.embedder, self._encoder = self.describer.embedder, ENCODERS[recipe.encoder]
+        books, clusters, _ = self.codebooks.shape
+        if self.codebooks.shape != (shape := self._encoder.shape(books, clusters, self.describer.n_features)):
+            raise ValueError(f"codebooks must have shape {shape} for this recipe, not {self.codebooks.shape}")
+        with self.device.current():
+            self._codebooks = self.device.put(self.codebooks)
+            self._space = PageSpace(recipe, self.mean, self.components, self.negatives, self.device)
+            if self.device.is_cuda:  # Other streams will read these.
+                self.device.xp.cuda.get_current_stream().synchronize()
+
+    def __repr__(self) -> str:
+        return f"Model(recipe={self.recipe.name!r}, dimensions={self.dimensions}, device='{self.device}')"
+
+    @property
+    def dimensions(self) -> int:
+        """The length of a page's vector."""
+        return self._space.dimensions
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Vectors can be compared only if their models have the same fingerprint."""
+        return self._contents.fingerprint()
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model as one safetensors file. An earlier file stays intact until the new one is complete."""
+        model_file.write(self._contents, path)
+
+    def encode(self, pages: PageInputs, *, threads: int | None = None, progress: Progress = silent) -> np.ndarray:
+        """One float32 unit row for each path or grey uint8 array.
+
+        Raises a ValueError that names the first input that is blank, unreadable, or holds several pages.
+        """
+        sources = each_input(pages)
+        total = len(sources) if isinstance(sources, Sized) else None
+        named = (single_page(source, position) for position, source in enumerate(sources))
+        vectors = []
+        with closing(self.outcomes(named, threads)) as outcomes:
+            for _, vector, error in outcomes:
+                if error is not None:
+                    raise error
+                vectors.append(vector)
+                progress("encoding", len(vectors), total)
+        return np.array(vectors, np.float32).reshape(len(vectors), self.dimensions)
+
+    def encode_pages(self, pages: PageInputs, *, threads: int | None = None) -> Generator[EncodedPage, None, None]:
+        """Stream (name, vector, problem) for every page in the files and folders. A bad page does not stop the rest."""
+        with closing(self.outcomes(pages, threads)) as outcomes:
+            for name, vector, error in outcomes:
+                yield EncodedPage(name, vector, None if error is None else error.problem)
+
+    def outcomes(
+        self, pages: PageInputs, threads: int | None = None, also: Callable[[Array], Any] | None = None
+    ) -> Generator[Outcome, None, None]:
+        """Stream each page's vector or error. With `also`, a value is the vector and `also(binarised page)`."""
+        return describe_pages(
+            pages, self.describer, self._aggregate, self.threads if threads is None else threads, also
+        )
+
+    def patches(self, page: PageInput) -> np.ndarray:
+        """The patches that the recipe cuts from the page: uint8 (n, 32, 32), dark ink on light paper."""
+        return self._with_writing(page, lambda writing: to_host(writing.patches()))
+
+    def describe(self, page: PageInput) -> tuple[np.ndarray, np.ndarray]:
+        """The centres of those patches, float32 (n, 2) as x and y in the page's own pixels, and their descriptors."""
+        return self._with_writing(
+            page, lambda writing: (to_host(writing.points[:, :2]), to_host(self.describer.of_writing(writing)))
+        )
+
+    def embed(self, patches: Array, out: Array | None = None, *, check: bool = True) -> Array:
+        """The patches' descriptors, float32 (n, 64) from a network. Both arrays may be memory-mapped and larger than memory.
+
+        Patches that look like 0/1 masks or negatives are refused, unless `check` is False.
+        """
+        if self.embedder is None:
+            raise ValueError("this model's RootSIFT descriptors come from whole pages, not patches: use `describe`")
+        with kernel_threads.limit(self.threads):
+            return self.embedder(patches, out=out, check=check)
+
+    def aggregate(self, descriptors: Array, offsets: Array | None = None) -> Array:
+        """One unit row for each page, where page i has the descriptors `offsets[i]:offsets[i + 1]`.
+
+        Without offsets, all are one page's. A page without descriptors gets zeros, which match nothing.
+        """
+        with Caller(descriptors) as caller, kernel_threads.limit(self.threads):
+            descriptors = unwrap(descriptors, "descriptors")
+            if descriptors.shape[1:] != (self.describer.n_features,):
+                raise ValueError(
+                    f"descriptors must have shape (n, {self.describer.n_features}), not {descriptors.shape}"
+                )
+            offsets = checked_offsets([0, len(descriptors)] if offsets is None else offsets, len(descriptors))
+            vectors = caller.xp.empty((len(offsets) - 1, self.dimensions), np.float32)
+
+            def fill(pages: slice) -> None:
+                bounds = offsets[pages.start : pages.stop + 1]
+                rows = descriptors[bounds[0] : bounds[-1]]
+                with self.device.current():
+                    batch = self._aggregate(self.device.put(rows), bounds - bounds[0])
+                vectors[pages] = caller.xp.asarray(to_host(batch))
+                release(rows)
+
+            for first, last in _page_batches(offsets):
+                in_batches_that_fit(fill, first, last, last - first)
+            vectors[caller.xp.asarray(np.diff(offsets) == 0)] = 0
+            return caller.give(vectors)
+
+    def _with_writing(self, page: PageInput, use: Callable[[Writing], Any]) -> Any:
+        [(_, value, error)] = map_pages(
+            lambda grey: use(find_writing(grey, self.recipe)), single_page(page), self.device, self.threads
+        )
+        if error is not None:
+            raise error
+        return value
+
+    def _aggregate(self, descriptors: Array, offsets: np.ndarray) -> Array:
+        return self._space.transform(self._encoder.encode(descriptors, offsets, self._codebooks, self.recipe.power))
+
+
+def load_model(
+    path: str | os.PathLike[str] | None = None, device: str | Device = "auto", threads: int | None = None
+) -> Model:
+    """The model that `Model.save` wrote to `path`, or the bundled one."""
+    path, device = BUNDLED_MODEL if path is None else path, resolve(device)
+    saved = model_file.read(path)
+    parts = saved.network_weights, saved.codebooks, saved.mean, saved.components
+    with model_file.FORMAT.blaming(path):
+        return Model(saved.recipe, *parts, device, threads, saved.negatives)
+
+
+def _page_batches(offsets: np.ndarray) -> Generator[tuple[int, int], None, None]:
+    first = 0
+    while first < len(offsets) - 1:
+        fitting = int(np.searchsorted(offsets, offsets[first] + _DESCRIPTORS_AT_ONCE, side="right")) - 1
+        last = min(max(fitting, first + 1), first + _PAGES_AT_ONCE)
+        yield first, last
+        first = last

@@ -1,0 +1,1 @@
+"""What is built on a model: the paper's tables, script types and the demo."""

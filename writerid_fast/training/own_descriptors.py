@@ -1,0 +1,148 @@
+"""A recipe's steps from the encoder on, for local descriptors that were made elsewhere."""
+
+import hashlib
+import logging
+import math
+import os
+import zipfile
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from ..encoding.encoders import ENCODERS
+from ..kernels.runtime.arrays import Array, require_finite, to_host
+from ..kernels.runtime.devices import Device, resolve
+from ..kernels.vlad import checked_offsets
+from ..model.page_vectors import PageVectors
+from ..pages import NoWritingError
+from ..ranking.metrics import plain_labels
+from ..recipes import Recipe, get_recipe
+from ..storage.npy_file import mapped_rows
+from ..surrogates import random_rows
+from . import stages
+from .page_space import fit_space
+
+logger = logging.getLogger(__name__)
+
+_PAGES_AT_ONCE = 16
+
+
+class DescriptorEncoder:
+    """Learns a recipe's codebooks, whitening and exemplar SVMs from descriptors of any width.
+
+    `descriptors` has an (n, width) array or a .npy file for each page. With `offsets` it is one array instead, in
+    which page i has the rows `offsets[i]:offsets[i + 1]`.
+    """
+
+    def __init__(self, recipe: str | Recipe = "paper", seed: int = 0, device: str | Device = "auto") -> None:
+        self.recipe = replace(get_recipe(recipe), rescans=0)  # There are no images to rescan.
+        self.seed, self.device = seed, resolve(device)
+
+    def fit(self, descriptors: Any, offsets: Array | None = None, writers: Iterable[Any] | None = None) -> Self:
+        """`writers`, one for each page, serve only to choose the exemplar SVMs' C."""
+        pages, recipe, seed = _split(descriptors, offsets), self.recipe, self.seed
+        labels = None if writers is None else plain_labels(writers)
+        if labels is not None and len(labels) != len(pages):
+            raise ValueError(f"there are {len(pages)} pages but {len(labels)} writers")
+        usable = [row for row, page in enumerate(pages) if len(_rows(page, row))]
+        if len(usable) < stages.MIN_PAGES:
+            raise ValueError(f"fitting needs at least {stages.MIN_PAGES} pages with descriptors, not {len(usable)}")
+        self.n_features_in_ = _rows(pages[usable[0]], usable[0]).shape[1]
+        quota = math.ceil(recipe.n_samples / len(usable))
+        sample = np.concatenate([random_rows(self._checked(pages[row], row), quota, seed, row) for row in usable])
+        rows = stages.whitening_pages(usable, recipe, seed)
+        with self.device.current():
+            self.codebooks_ = stages.fit_codebooks(self.device.put(sample), recipe, seed, self.device)
+            encoded = np.empty((1, len(rows), ENCODERS[recipe.encoder].width(self.codebooks_.shape)), np.float32)
+            for first in range(0, len(rows), _PAGES_AT_ONCE):
+                some = slice(first, first + _PAGES_AT_ONCE)
+                encoded[0, some] = to_host(self._encoded(pages, rows[some]))
+            chosen = [None if labels[row] is None else str(labels[row]) for row in rows] if labels else None
+            self.space_ = fit_space(encoded, recipe, seed, self.device, chosen)
+        return self
+
+    def transform(self, descriptors: Any, offsets: Array | None = None) -> np.ndarray:
+        """A float32 unit row for each page, and zeros for a page without descriptors."""
+        if not hasattr(self, "space_"):
+            raise ValueError("the encoder has not been fitted")
+        pages = _split(descriptors, offsets)
+        vectors = np.empty((len(pages), self.space_.dimensions), np.float32)
+        with self.device.current():
+            for first in range(0, len(pages), _PAGES_AT_ONCE):
+                encoded = self._encoded(pages, range(len(pages))[first : first + _PAGES_AT_ONCE])
+                is_page = to_host(encoded).any(axis=1, keepdims=True)
+                vectors[first : first + _PAGES_AT_ONCE] = to_host(self.space_.transform(encoded)) * is_page
+        return vectors
+
+    def page_vectors(self, pages: dict[str, Any]) -> PageVectors:
+        """The vectors of named pages, marked with a hash of what was fitted. Those without descriptors are left out."""
+        vectors, space = self.transform(list(pages.values())), self.space_
+        digest = hashlib.sha256(repr(space.recipe).encode())
+        for array in (self.codebooks_, space.mean, space.components):
+            digest.update(array.tobytes())
+        names, kept = np.array(list(pages)), vectors.any(axis=1)
+        left_out = dict.fromkeys(names[~kept].tolist(), NoWritingError("it has no descriptors").problem)
+        for name, problem in left_out.items():
+            logger.warning("Skipped %s: %s", name, problem)
+        return PageVectors(vectors[kept], names[kept].tolist(), left_out, digest.hexdigest(), self.recipe.protocol)
+
+    def _encoded(self, pages: Sequence[Any], rows: Iterable[int]) -> Array:
+        parts = [self._checked(pages[row], row) for row in rows]
+        descriptors, offsets = self.device.put(np.concatenate(parts)), np.cumsum([0, *map(len, parts)])
+        encode = ENCODERS[self.recipe.encoder].encode
+        return encode(descriptors, offsets, self.device.put(self.codebooks_), self.recipe.power)
+
+    def _checked(self, page: Any, row: int) -> np.ndarray:
+        rows = _rows(page, row)
+        if len(rows) and rows.shape[1] != self.n_features_in_:
+            raise ValueError(f"{_name(page, row)} has {rows.shape[1]} columns, not {self.n_features_in_} as in fitting")
+        rows = np.array(rows, np.float32).reshape(len(rows), self.n_features_in_)
+        require_finite(rows, _name(page, row))
+        return rows
+
+
+def read_descriptors(path: str | os.PathLike[str]) -> dict[str, Any]:
+    """By page name: from a folder with a .npy file a page, or a .npz file of `descriptors`, `offsets` and `pages`."""
+    path = Path(path)
+    if path.is_dir():
+        files = {file.relative_to(path).with_suffix("").as_posix(): file for file in sorted(path.rglob("[!.]*.npy"))}
+        if not files:
+            raise ValueError(f"there are no .npy files in {path}")
+        return files
+    try:
+        with path.open("rb") as file, np.load(file) as stored:
+            descriptors, offsets, names = stored["descriptors"], stored["offsets"], stored["pages"].astype(str).ravel()
+    except (KeyError, ValueError, TypeError, EOFError, zipfile.BadZipFile) as error:
+        raise ValueError(f"{path} is not an intact .npz file with the arrays descriptors, offsets and pages") from error
+    pages = _split(descriptors, offsets)
+    if not len(pages) == len(names) == len(set(names)):
+        raise ValueError(
+            f"{path} has offsets for {len(pages)} pages, but {len(set(names))} distinct names of {len(names)}"
+        )
+    return dict(zip(names.tolist(), pages, strict=True))
+
+
+def _split(descriptors: Any, offsets: Array | None) -> list[Any]:
+    if offsets is None:
+        return [descriptors] if getattr(descriptors, "ndim", None) == 2 else list(descriptors)
+    rows = _rows(descriptors, None)
+    return [rows[start:stop] for start, stop in pairwise(checked_offsets(offsets, len(rows)))]
+
+
+def _rows(page: Any, row: int | None) -> np.ndarray:
+    if isinstance(page, str | os.PathLike):
+        return mapped_rows(page)
+    rows = to_host(page, _name(page, row))
+    if rows.ndim != 2 or rows.dtype.kind not in "biuf":
+        raise ValueError(f"{_name(page, row)} must be numbers of shape (n, width), not {rows.dtype} of {rows.shape}")
+    return rows
+
+
+def _name(page: Any, row: int | None) -> str:
+    if isinstance(page, str | os.PathLike):
+        return os.fspath(page)
+    return "descriptors" if row is None else f"descriptors of page {row}"
