@@ -1,6 +1,6 @@
 """A vector type for Numba kernels, since plain loops vectorise poorly or to 256 bits only.
 
-A vector has any constant number of lanes; LLVM spreads it over as many registers as it needs. `+ - * / & |` work
+A vector has any constant number of lanes; LLVM spreads it over as many registers as it needs. `+ - * / & | >>` work
 between equal vector types. Loads and stores take a flat index into a C-ordered array and check no bound.
 """
 
@@ -214,6 +214,72 @@ def dot_pairs(typing: Any, a: Any, b: Any) -> Any:
     return a(a, a), emit
 
 
+def _add_quads(builder: Any, sums: Any, unsigned: Any, signed: Any) -> Any:
+    """For one register. LLVM finds neither instruction from plain arithmetic, since they may saturate or not."""
+
+    def call(name: str, result: Any, *arguments: Any) -> Any:
+        signature = ir.FunctionType(result, [argument.type for argument in arguments])
+        return builder.call(cgutils.get_or_insert_function(builder.module, signature, f"llvm.x86.{name}"), arguments)
+
+    if "+avx512vnni" in _FEATURES if AVX512 else "+avxvnni" in _FEATURES:
+        return call(f"avx512.vpdpbusd.{32 * LANES}", sums.type, sums, unsigned, signed)
+    if "+avx2" in _FEATURES:
+        octets = [builder.bitcast(value, ir.VectorType(ir.IntType(8), 4 * LANES)) for value in (unsigned, signed)]
+        names = ("avx512.pmaddubs.w.512", "avx512.pmaddw.d.512") if AVX512 else ("avx2.pmadd.ub.sw", "avx2.pmadd.wd")
+        pairs = call(names[0], ir.VectorType(ir.IntType(16), 2 * LANES), *octets)
+        return builder.add(sums, call(names[1], sums.type, pairs, ir.Constant(pairs.type, [1] * 2 * LANES)))
+
+    def halves(value: Any, bits: int) -> tuple[Any, Any]:
+        """The signed low and high half of each lane of `bits` bits."""
+        kind = ir.VectorType(ir.IntType(bits), 32 * LANES // bits)
+        value, half = builder.bitcast(value, kind), ir.Constant(kind, [bits // 2] * kind.count)
+        return builder.ashr(builder.shl(value, half), half), builder.ashr(value, half)
+
+    pairs = builder.add(*map(builder.mul, halves(unsigned, 16), halves(signed, 16)))
+    return builder.add(sums, builder.add(*halves(pairs, 32)))
+
+
+@_typed
+def add_dot_quads(typing: Any, sums: Any, a: Any, b: Any) -> Any:
+    """Reads each int32 lane of `a` as four bytes from 0 to 127 and of `b` as four int8, and adds their products.
+
+    The lanes must fill a power of two of registers.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        registers = (list(range(first, first + LANES)) for first in range(0, sums.lanes, LANES))
+        parts = [_add_quads(builder, *(_shuffle(builder, value, lanes) for value in values)) for lanes in registers]
+        while len(parts) > 1:
+            both = list(range(2 * parts[0].type.count))
+            parts = [_mix(builder, low, high, both) for low, high in zip(parts[::2], parts[1::2], strict=True)]
+        return parts[0]
+
+    return sums(sums, sums, sums), emit
+
+
+@_typed
+def splat_quad(typing: Any, octets: Any, index: Any, lanes: Any) -> Any:
+    """The four bytes at flat position `index`, as an int32 in every lane."""
+    vector = Vector(types.int32, lanes.literal_value)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        first = builder.gep(context.make_array(octets)(context, builder, values[0]).data, [values[1]])
+        return _broadcast(builder, builder.load(builder.bitcast(first, _I32.as_pointer()), align=1), vector.lanes)
+
+    return vector(octets, types.intp, lanes), emit
+
+
+@_typed
+def load_pairs(typing: Any, octets: Any, index: Any, lanes: Any) -> Any:
+    """`lanes` pairs of bytes from flat position `index`, each as a uint16."""
+    vector = Vector(types.uint16, lanes.literal_value)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_address(context, builder, octets, values[0], values[1], vector), align=1)
+
+    return vector(octets, types.intp, lanes), emit
+
+
 @_typed
 def unequal_lanes(typing: Any, a: Any, b: Any) -> Any:
     """A uint64 whose bit i is set where lane i of the integer vectors differs."""
@@ -286,3 +352,4 @@ _define_operator((operator.mul, operator.imul), "fmul", "mul")
 _define_operator((operator.truediv, operator.itruediv), "fdiv", "sdiv")
 _define_operator((operator.and_, operator.iand), "and_", "and_")
 _define_operator((operator.or_, operator.ior), "or_", "or_")
+_define_operator((operator.rshift, operator.irshift), "lshr", "lshr")

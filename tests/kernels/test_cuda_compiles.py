@@ -19,6 +19,7 @@ from tests import shim
 from writerid_fast import kernels
 from writerid_fast.kernels.cluster import origin_and_reach, scaled_rows
 from writerid_fast.kernels.decorrelate import decorrelate
+from writerid_fast.kernels.dense import FusedDense, Layer
 from writerid_fast.kernels.runtime import cuda, threads
 
 nvrtc = pytest.importorskip("cuda.bindings.nvrtc")
@@ -62,6 +63,7 @@ def sweep_shapes():
         kernels.mixture_statistics(zeros(1, 1), [0, 1], np.ones((1, 3)), squares)
     kernels.binarize(np.zeros((1, 1), np.uint8))
     kernels.keypoints(np.zeros((64, 64), np.uint8))
+    FusedDense([Layer(np.zeros((1, 256), np.int8), zeros(1), zeros(1))])(np.zeros((1, 32, 32), np.uint8))
 
 
 @cache

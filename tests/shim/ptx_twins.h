@@ -69,6 +69,22 @@ inline void mma(unsigned (&sum)[2], const unsigned (&a)[4], unsigned b0, unsigne
     sum[0] = pack_halves(wide[0], wide[1]), sum[1] = pack_halves(wide[2], wide[3]);
 }
 
+// Lane 4 g + t holds columns 4 t to 4 t + 3, and those 16 further, of rows g and g + 8 in `a` and row g in b transposed.
+inline void mma_bytes(int (&sum)[4], const int (&a)[4], int b0, int b1) {
+    struct Lane { int* sum; const int* a; int b[2]; } mine{sum, a, {b0, b1}};
+    shim::warp_operation(shim::ALL_LANES, &mine, [](void* const* lanes) {
+        if (std::count(lanes, lanes + warpSize, nullptr)) return void(shim::error = "mma needs all 32 lanes");
+        auto at = [&](int lane) { return (Lane*)lanes[lane]; };
+        for (int i = 0; i < warpSize; i++)
+            for (int j = 0; j < 4; j++)
+                for (int quad = 0; quad < 8; quad++) {
+                    const int column = i % 4 * 2 + j % 2;
+                    at(i)->sum[j] += __dp4a(at(i / 4 * 4 + quad % 4)->a[j / 2 + quad / 4 * 2],
+                                            at(4 * column + quad % 4)->b[quad / 4], 0);
+                }
+    });
+}
+
 inline void ldmatrix(unsigned (&matrices)[4], const void* row) { shim::load_matrices<4>(matrices, row); }
 
 inline float quick_sqrt(float value) { return sqrtf(value); }
