@@ -88,9 +88,9 @@ def transpose(points: np.ndarray, first: int, columns: np.ndarray, at: int) -> N
     """Eight points from `first` become columns, from position `at` in rows of WIDTH. The last point fills any gap."""
     last, dims = len(points) - 1, points.shape[1]
     if (first + 8) * dims + 3 > points.size:  # Four values at a time would reach past the last point.
-        for i in range(8):
-            for dim in range(dims):
-                columns[at + dim * WIDTH + i] = points[min(first + i, last), dim]
+        for value in range(8 * dims):  # As nested loops, which LLVM unrolls, this takes seconds to compile.
+            dim, i = value >> 3, value & 7
+            simd.put(columns, at + dim * WIDTH + i, simd.at(points, min(first + i, last) * dims + dim))
         return
     for dim in range(0, dims, 4):
         a, b, c, d = simd.load_columns(points, first * dims + dim, dims)
