@@ -1,4 +1,4 @@
-"""Prints the accuracy table of docs/model-card.md. With --rebuild, it first trains the bundled model anew.
+"""Prints the accuracy tables of docs/model-card.md. With --rebuild, it first trains the bundled model anew.
 
 Run as `python -m benchmarks.model_card`. Labels reach only the metric.
 """
@@ -18,18 +18,36 @@ from writerid_fast.model import BUNDLED_MODEL
 from writerid_fast.model.page_vectors import PageVectors
 from writerid_fast.pages import Page, find_pages
 from writerid_fast.ranking import adapt
+from writerid_fast.recipes import RECIPES
 
-LEAST_MAP = {"test": 96.2, "test-rescanned": 94.5}
+from . import whole_pages
+
+LEAST_MAP = {"test": 96.8, "test-rescanned": 95.4}
 
 
 def writer(name: str) -> str:
     return name.split("-")[0]
 
 
-def training_files(pages: Path) -> list[Path]:
+def training_files(data: Path, folder: str) -> list[Path]:
     """The Copiste volunteers agreed only to non-commercial use, so no model that ships may learn from them."""
-    excluded = set((pages / "copiste-writers.txt").read_text().split())
-    return [file for file in sorted((pages / "train").iterdir()) if writer(file.name) not in excluded]
+    excluded = set((data / "pages/copiste-writers.txt").read_text().split())
+    return [file for file in sorted((data / folder).iterdir()) if writer(file.name) not in excluded]
+
+
+def rebuilt(data: Path, device: str) -> wf.Model:
+    """The finder first, and then the default recipe on what it finds."""
+    from writerid_fast.cli.terminal import progress_bars
+    from writerid_fast.training.finder.fit import fit_finder
+    from writerid_fast.training.pipeline import learn
+    from writerid_fast.training.run import Run
+
+    binarised, whole = training_files(data, "pages/train"), training_files(data, "layout/train")
+    annotated = [(file, data / "layout/train-alto" / f"{file.stem}.xml") for file in whole]
+    with progress_bars() as progress:
+        run = Run(RECIPES["default"], 0, device, progress, finder_weights=fit_finder(annotated, binarised, 0, progress))
+        with run.device.current():
+            return learn(run, list(find_pages([*binarised, *whole])))
 
 
 def photographed(page: Page, seed: int) -> np.ndarray:
@@ -73,20 +91,26 @@ def main() -> None:
     parser.add_argument("--model", type=Path, default=BUNDLED_MODEL)
     parser.add_argument("--device", default="auto")
     options = parser.parse_args()
-    pages = Path(os.environ.get("WRITERID_FAST_DATA", ""), "pages")
-    if missing := [folder for folder in ("train", "test-whole", *LEAST_MAP) if not (pages / folder).is_dir()]:
-        parser.error(f"WRITERID_FAST_DATA has no pages/{missing[0]}")
+    data = Path(os.environ.get("WRITERID_FAST_DATA", ""))
+    needed = [f"pages/{folder}" for folder in ("train", "test-whole", *LEAST_MAP)]
+    if missing := [
+        folder for folder in (*needed, "layout/train", *whole_pages.FOLDERS) if not (data / folder).is_dir()
+    ]:
+        parser.error(f"WRITERID_FAST_DATA has no {missing[0]}")
     logging.basicConfig(format="%(message)s")
     logging.getLogger("writerid_fast").setLevel(logging.DEBUG)
 
     if options.rebuild:
-        wf.train(training_files(pages), "default", seed=0, device=options.device).save(options.model)
-    model, sets = wf.load_model(options.model, options.device), page_sets(pages)
+        rebuilt(data, options.device).save(options.model)
+    model, sets = wf.load_model(options.model, options.device), page_sets(data / "pages")
     tuning_writers = set(sorted({writer(page.name) for page in sets["test"]})[::2])
     print(f"Model {model.fingerprint[:16]} on {model.device}, mAP / top-1\n")
     print("| Pages | Protocol | All writers | Tuning half | Other half | Target mAP |\n" + "|---" * 6 + "|")
     for name, some in sets.items():
         print(*rows(name, PageVectors.encode(model, some), tuning_writers), sep="\n", flush=True)
+    print("\n| In percent | Measured | Target |\n|---|---|---|")
+    for what, value, least in whole_pages.figures(model, data):
+        print(f"| {what} | {value:.1f} | {least or ''} |", flush=True)
 
 
 if __name__ == "__main__":

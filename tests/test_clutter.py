@@ -12,9 +12,9 @@ N_WRITERS = 5
 
 @pytest.fixture(scope="module")
 def trial(data_folder):
-    """The bundled model with fewer patches a page, which is quicker and no easier."""
+    """The bundled model with fewer points a page, which is quicker and no easier."""
     saved = model_file.read(BUNDLED_MODEL)
-    recipe = replace(saved.recipe, contours=replace(saved.recipe.contours, count=800))
+    recipe = replace(saved.recipe, contours=replace(saved.recipe.contours, count=6000))
     model = wf.Model(recipe, saved.network_weights, saved.codebooks, saved.mean, saved.components)
     return clutter.Trial(model, data_folder / "pages" / "test", N_WRITERS)
 

@@ -1,18 +1,23 @@
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 
 import cv2
 import numpy as np
 import pytest
+import torch
 
 import writerid_fast as wf
 from tests import shim
 from tests.gpu import CUDA
+from writerid_fast.descriptors.dense import DESCRIPTOR_WIDTHS, Dense
+from writerid_fast.kernels.dense import FusedDense
 from writerid_fast.kernels.runtime.devices import Device
 from writerid_fast.model import BUNDLED_MODEL
 from writerid_fast.model import file as model_file
 from writerid_fast.pages import Page
 from writerid_fast.recipes import RECIPES
+from writerid_fast.recipes.settings import with_settings
 from writerid_fast.studies.demo.hands import Hand
 from writerid_fast.writing import find_writing
 from writerid_fast.writing.rescan import rescanned
@@ -62,8 +67,8 @@ def test_encode_is_its_steps(model, pages, vectors):
     points, descriptors = model.describe(pages[0])
     np.testing.assert_array_equal(model.embed(model.patches(pages[0])), descriptors)
     np.testing.assert_array_equal(model.aggregate(descriptors), vectors[:1])
-    x, y = points.astype(int).T
-    assert not wf.kernels.binarize(pages[0])[y, x].any()
+    x, y = points.round().astype(int).T
+    assert not cv2.erode(model.writing(pages[0]), np.ones((3, 3)))[y, x].any()
 
 
 def test_batches_give_the_same_bits_around_bad_pages(model, pages, vectors, monkeypatch):
@@ -113,9 +118,51 @@ def test_a_rescan_follows_its_seed(pages):
         rescanned(Page("p", lambda: BLANK), (0,)).read()
 
 
+def small_recipe(*settings):
+    short = "contours.count=300", "n_samples=600", "schedule.batch_size=64", "schedule.max_patches=256"
+    return with_settings(RECIPES["default"], [*short, *settings])
+
+
+def test_the_fused_kernel_on_the_host_describes_a_page_alike(pages):
+    model = with_fewer_points("cpu", 100)
+    writing = find_writing(pages[0], model.recipe, model.describer.finder)
+    with shim.running():
+        on_shim = model.describer.of_writing(writing)
+    np.testing.assert_array_equal(on_shim, model.describer.of_writing(writing))
+
+
+def test_rounding_a_dense_network_keeps_its_features(pages):
+    torch.manual_seed(0)
+    network, patches = Dense(DESCRIPTOR_WIDTHS), with_fewer_points("cpu").patches(pages[0])
+    views = torch.from_numpy(patches[:, ::2, ::2].copy())
+    exact = network(views).detach().numpy()
+    assert np.linalg.norm(FusedDense(network.rounded(views))(patches) - exact) < 0.03 * np.linalg.norm(exact)
+
+
+def test_a_dense_network_s_training_resumes_with_the_same_result(pages, tmp_path, monkeypatch):
+    def interrupt(stage, done, total):
+        if (stage, done) == ("Training the network", 2):
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr("writerid_fast.descriptors.training.SECONDS_BETWEEN_CHECKPOINTS", -1)
+    train = partial(wf.train, pages[:2], small_recipe("rescans=0"), device="cpu", threads=1)
+    with pytest.raises(KeyboardInterrupt):
+        train(checkpoint=tmp_path / "run", progress=interrupt)
+    assert train(checkpoint=tmp_path / "run").fingerprint == train().fingerprint
+
+
+@pytest.mark.parametrize("setting", ["depth=8", "contours=none", "finder=false", "patches=grey"])
+def test_other_settings_combine_with_the_default_recipe(pages, setting):
+    model = wf.train(pages[:2], small_recipe(setting, "rescans=0"))
+    assert model.recipe.descriptor == ("resnet" if setting == "depth=8" else "dense")
+    turned = np.rot90(pages[2])
+    x, y = model.describe(turned)[0].round().astype(int).T
+    near_ink = cv2.erode(turned.copy(), np.ones((7, 7))) < 150
+    assert near_ink[y, x].mean() > 0.9
+
+
 def test_training_survives_its_file(pages, tmp_path):
-    schedule = wf.Schedule(batch_size=64, learning_rate=0.05, max_patches=128)
-    recipe = replace(RECIPES["default"], contours=wf.Contours(count=200), n_samples=600, schedule=schedule)
+    recipe = small_recipe()
     trained = wf.train([*pages[:4], BLANK], recipe)
     trained.save(tmp_path / "model")
     loaded = wf.load_model(tmp_path / "model")

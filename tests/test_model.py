@@ -78,7 +78,7 @@ def test_a_vector_depends_on_nothing_but_its_page(model, vectors, tmp_path, monk
 
 
 def test_outcomes_carry_a_function_of_the_binarised_page(model, vectors):
-    first, blank, *_, last = model.outcomes([PAGES[0], BLANK, *PAGES * 2], also=to_host)
+    first, blank, *_, last = model.outcomes([PAGES[0], BLANK, *PAGES * 2], also=lambda writing: to_host(writing.binary))
     assert blank.error and blank.value is None
     for (vector, binary), row in ((first.value, 0), (last.value, 3)):
         np.testing.assert_array_equal(vector, vectors[row])

@@ -6,6 +6,7 @@ import pytest
 import safetensors.numpy
 
 import writerid_fast as wf
+from writerid_fast.descriptors.training import untrained_weights
 from writerid_fast.model import BUNDLED_MODEL
 from writerid_fast.model import file as model_file
 from writerid_fast.recipes import RECIPES
@@ -35,8 +36,10 @@ def test_no_flipped_bit_goes_unnoticed(contents, tmp_path):
 
 
 def test_a_model_of_the_first_release_s_settings_keeps_its_format(tmp_path):
-    bundled = model_file.read(BUNDLED_MODEL)
-    model_file.write(replace(bundled, recipe=replace(bundled.recipe, declutter=False)), tmp_path / "model")
+    first = replace(model_file.read(BUNDLED_MODEL), network_weights=untrained_weights(8))
+    model_file.write(
+        replace(first, recipe=replace(first.recipe, descriptor="resnet", finder=False)), tmp_path / "model"
+    )
     with safetensors.safe_open(tmp_path / "model", "numpy") as file:
         metadata = json.loads(file.metadata()["writerid-fast"])
     assert metadata["format_version"] == 1 and "encoder" not in metadata["recipe"]
@@ -49,7 +52,14 @@ def test_a_model_of_the_first_release_s_settings_keeps_its_format(tmp_path):
 
 @pytest.mark.parametrize(
     "change",
-    [{"svm_c": 2.0}, {"zernike_radius": 9}, {"patches": "grey"}, {"encoder": "vlad-gmp"}, {"descriptor": "lenet"}],
+    [
+        {"svm_c": 2.0},
+        {"zernike_radius": 9},
+        {"patches": "grey"},
+        {"encoder": "vlad-gmp"},
+        {"descriptor": "lenet"},
+        {"finder": True},
+    ],
 )
 def test_settings_that_change_the_vectors_change_the_fingerprint(contents, change):
     assert replace(contents, recipe=replace(RECIPE, **change)).fingerprint() != contents.fingerprint()
@@ -60,6 +70,8 @@ def test_settings_that_change_the_vectors_change_the_fingerprint(contents, chang
     [
         ({"descriptor": "resnet"}, {}, "not those of a ResNet"),
         ({"descriptor": "lenet"}, {}, "LeNet needs a weight"),
+        ({"descriptor": "dense"}, {}, "lack the dense network 'dense'"),
+        ({"finder": True}, {}, "lack the dense network 'size'"),
         ({"descriptor": "rootsift"}, {}, "RootSIFT needs"),
         ({}, {"exemplars.negatives": np.ones((100_000, 2), np.float16)}, "negatives must have shape"),
         ({}, {"vlad.codebooks": np.ones((1, 2, 39), np.float32)}, "codebooks must have shape"),

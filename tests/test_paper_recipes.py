@@ -28,7 +28,7 @@ ROWS = [
     "paper descriptor=lenet targets=writers",
     "paper-best",
     "paper patches=grey max_ratio=1 n_classes=2 encoder=sum whitening=none",
-    "default patches=grey rescans=0 contours.count=200 encoder=supervector",
+    "default finder=false declutter=true patches=grey rescans=0 contours.count=200 encoder=supervector",
     "sift-fisher",
     "zernike-vlad contours.count=500 n_components=4",
 ]

@@ -4,6 +4,7 @@ import time
 from contextlib import nullcontext
 from types import SimpleNamespace
 
+import cv2
 import numpy as np
 import pytest
 
@@ -99,3 +100,9 @@ def test_streams_are_reused(device):
 @pytest.mark.parametrize(("pages", "each"), [(1, 4), (2, 2), (9, 1)])
 def test_cpu_workers_divide_the_threads(pages, each):
     assert {outcome.value for outcome in map_pages(lambda page: threads.count(), numbered(pages), "cpu", 4)} == {each}
+
+
+def test_opencv_keeps_to_the_threads_asked_for():
+    before, page = cv2.getNumThreads(), np.full((40, 40), 255, np.uint8)
+    assert [outcome.value for outcome in map_pages(lambda _: cv2.getNumThreads(), page, "cpu", 1)] == [1]
+    assert cv2.getNumThreads() == before

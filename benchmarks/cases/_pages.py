@@ -9,10 +9,11 @@ from ..harness import Unavailable
 
 
 def page_files(folder: str, count: int) -> list[Path]:
-    """Evenly spread over a folder of the data's pages."""
-    files = sorted(Path(os.environ.get("WRITERID_FAST_DATA", ""), "pages", folder).glob("*.*"))
+    """Evenly spread over a folder of the data, which lies in its `pages` unless it is named with a parent."""
+    folder = folder if "/" in folder else f"pages/{folder}"
+    files = sorted(Path(os.environ.get("WRITERID_FAST_DATA", ""), folder).glob("*.*"))
     if len(files) < count:
-        raise Unavailable(f"WRITERID_FAST_DATA has no pages/{folder} with {count} files")
+        raise Unavailable(f"WRITERID_FAST_DATA has no {folder} with {count} files")
     return files[:: len(files) // count][:count]
 
 

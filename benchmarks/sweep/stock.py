@@ -1,4 +1,4 @@
-"""The bundled model's pipeline from stock parts: OpenCV, NumPy and torch in its faster layout."""
+"""The bundled model's pipeline from OpenCV, NumPy and torch. It lacks the finder, which clean pages do not need."""
 
 from collections.abc import Callable
 from functools import cache, partial
@@ -11,7 +11,7 @@ import numpy as np
 import writerid_fast as wf
 from writerid_fast.kernels.runtime.arrays import to_host
 
-from ..cases import embed, sampler
+from ..cases import embed_default, sampler
 from ..harness import tensor
 from .checks import Verdict
 
@@ -32,23 +32,14 @@ def bundled_parts() -> Parts:
     return Parts(model.recipe, model.network_weights, model.codebooks, model.mean, model.components)
 
 
-def network(parts: Parts) -> Any:
-    import torch
-
-    module = wf.ResNet(parts.recipe.depth).eval().requires_grad_(False)
-    module.load_state_dict({name: torch.tensor(array) for name, array in parts.weights.items()})
-    return module
-
-
 def embedder(parts: Parts, device: str) -> Callable[[Any], Any]:
     import torch
 
-    dtype = torch.float16 if device == "cuda" else torch.float32
-    module = network(parts).to(device, dtype, memory_format=torch.channels_last)
+    network = embed_default.torch_network(parts.weights, device, "float16" if device == "cuda" else "float32")
 
     def descriptors(patches: Any) -> Any:
-        batches = torch.as_tensor(patches, device=device).split(embed.TORCH_BATCH[device])
-        return torch.cat([module(batch[:, None].to(dtype) / 255) for batch in batches]).float()
+        batches = torch.as_tensor(patches, device=device).split(embed_default.TORCH_BATCH[device])
+        return torch.cat(list(map(network, batches)))
 
     return descriptors
 

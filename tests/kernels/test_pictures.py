@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from writerid_fast import kernels
 from writerid_fast.kernels.clutter.pictures import _window_sums, erase_pictures
-from writerid_fast.recipes import RECIPES
+from writerid_fast.recipes import Contours, Recipe
 from writerid_fast.studies.demo.hands import Hand
 from writerid_fast.writing import find_writing
 
@@ -90,6 +90,6 @@ def test_thin_strokes_that_touch_go_only_if_their_outline_is_convex(writing):
 def test_a_stamp_gets_no_points_but_stays_on_the_binarised_page(backend, writing):
     page, spacing = writing[0].copy(), writing[1]
     oval(page, round(5 * spacing))
-    found = find_writing(backend.put(page), RECIPES["default"])
+    found = find_writing(backend.put(page), Recipe(contours=Contours(), declutter=True))
     assert np.linalg.norm(backend.get(found.points) - CENTRE, axis=1).min() > 4.5 * spacing
     assert (backend.get(found.binary)[page == 0] == 0).mean() > 0.98

@@ -19,7 +19,7 @@ WRITERS, PAGES_EACH = 4, 2
 
 def cut_budgets(patch):
     """Every step still runs, but on few points, for two steps of a small network, and in few experiments."""
-    contour_points, scaled_to = writing._contour_points, stages.scaled_to
+    contour_points, outlines_of, scaled_to = writing._contour_points, writing.outlines_of, stages.scaled_to
     short = {"max_patches": 32, "batch_size": 16, "validation_patches": 8, "learning_rate": 0.01}
 
     def few_points(binary, image, contours, spacing):
@@ -31,6 +31,7 @@ def cut_budgets(patch):
         return scaled_to(sample, small, writers)
 
     patch.setattr(writing, "_contour_points", few_points)
+    patch.setattr(writing, "outlines_of", lambda found, contours: outlines_of(found, replace(contours, count=90)))
     patch.setattr(stages, "scaled_to", small_recipe)
     patch.setattr(demo, "HANDS", demo.HANDS[:2])
     patch.setattr(

@@ -18,6 +18,7 @@ from . import (
     identify,
     index,
     info,
+    inspect,
     reproduce,
     search,
     strokes,
@@ -28,6 +29,7 @@ from .terminal import reporting
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 for command in (
     *(demo.demo, index.index, search.search, identify.identify, group.group, index.label, index.remove),
+    *(inspect.inspect, index.upgrade),
     *(train.train, encode.encode, evaluate.evaluate, embed.embed, aggregate.aggregate),
     *(reproduce.reproduce, strokes.strokes, info.info),
 ):

@@ -1,4 +1,4 @@
-"""`writerid-fast index`, `label` and `remove`: the commands that change a collection."""
+"""`writerid-fast index`, `label`, `remove` and `upgrade`: the commands that change a collection."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -93,6 +93,23 @@ def remove(
     opened = Collection.open(collection)
     opened.remove(pages)
     print(f"{collection}: {_contents(opened)} ({len(set(pages))} removed)")
+
+
+def upgrade(
+    collection: CollectionFolder, model: ModelFile = None, device: Device = "auto", threads: Threads = None
+) -> None:
+    """Encode a collection's pages again with a newer model, keeping their labels. The same command also resumes."""
+    from ..collection import Collection
+
+    opened = Collection.open(collection, device, threads)
+    before = opened.fingerprint
+    with progress_bars() as progress:
+        added = opened.upgrade(model, progress=progress)
+        if added.encoded:
+            opened.prepare(progress)
+    left_out = f", {len(added.left_out)} left out" if added.left_out else ""
+    done = "it has this model already" if opened.fingerprint == before else f"{len(added.encoded)} encoded{left_out}"
+    print(f"{collection}: {_contents(opened)} ({done})")
 
 
 def _contents(collection: "Collection") -> str:

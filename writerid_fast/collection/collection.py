@@ -14,6 +14,7 @@ import numpy as np
 from ..kernels.runtime import threads as kernel_threads
 from ..kernels.runtime.devices import Device
 from ..model import Model, load_model
+from ..model.file import has_older_default_recipe
 from ..pages import PageInputs
 from ..progress import Progress, silent
 from ..storage.atomic import sweep
@@ -23,12 +24,13 @@ from .hands.identify import identify
 from .hands.pairs import AllPairs, NearPairs
 from .indexing.adding import add_pages
 from .indexing.labelling import LabelSource
+from .indexing.upgrading import model_file, upgrade_pages
 from .indexing.workers.encoding import ModelSetup
 from .results import Added, DocumentPair, Group, HandChange, Identification, SearchResult, StoredPage
 from .search.matches import search
 from .search.queries import Queries, Region, each_query, resolve, unit_rows
 from .search.state import State
-from .store.catalogue import LOCK, Catalogue, PageRow
+from .store.catalogue import LOCK, MODEL, Catalogue, Header, PageRow
 from .store.measure import Measures
 from .store.sources import read_stored
 from .store.vectors import CollectionChangedError
@@ -37,7 +39,6 @@ if TYPE_CHECKING:
     from distributed import Client
 
 logger = logging.getLogger(__name__)
-MODEL = "model.safetensors"
 StrPath = str | os.PathLike[str]
 Column = str | int | None
 _Answer = TypeVar("_Answer")
@@ -55,9 +56,8 @@ class Collection:
         self._device, self._threads = device, threads
         self._catalogue = Catalogue(self.path)
         self._latest: State | None = None
-        with self._catalogue.reading() as transaction:
-            self.fingerprint, self.dimensions, _ = transaction.header
-        self.calibration = Calibration.bundled(self.fingerprint)
+        self.fingerprint, self._knows_its_age = "", False
+        self._follow_upgrade()
 
     @classmethod
     def open(cls, path: StrPath, device: str | Device = "auto", threads: int | None = None) -> "Collection":
@@ -117,7 +117,7 @@ class Collection:
     @cached_property
     def model(self) -> Model:
         """The collection's own copy of its model, loaded when first needed."""
-        return ModelSetup(self.path / MODEL, self.fingerprint, self._device, self._threads).load()
+        return self._setup().load()
 
     @property
     def pages(self) -> list[StoredPage]:
@@ -153,10 +153,11 @@ class Collection:
         With a Dask `scheduler`, its workers encode the files. Without any, the call waits `wait_for_workers` seconds.
         """
         source = None if labels is None else LabelSource(labels, page_column, label_column, document_column)
-        setup = ModelSetup(self.path / MODEL, self.fingerprint, self._device, self._threads)
-        if scheduler is None and (loaded := vars(self).get("model")):  # One given to `create` brings its own device.
-            setup = setup._replace(device=loaded.device, threads=loaded.threads or self._threads)
         with self._catalogue.sole_writer(), kernel_threads.limit(self._threads):
+            self._follow_upgrade()
+            setup = self._setup()
+            if scheduler is None and (loaded := vars(self).get("model")):  # One given to `create` has its own device.
+                setup = setup._replace(device=loaded.device, threads=loaded.threads or self._threads)
             return add_pages(
                 self._catalogue, setup, lambda: self.model, pages, source, progress, scheduler, wait_for_workers
             )
@@ -168,10 +169,26 @@ class Collection:
         if not len(vectors) == len(set(names)) == len(names) == len(amounts):
             raise ValueError(f"{len(vectors)} vectors need as many distinct names and counts of strokes")
         with self._catalogue.sole_writer(), self._catalogue.changing() as transaction:
+            if transaction.header.model != self.fingerprint:
+                raise ValueError(f"{self.path} has been upgraded to another model since it was opened")
             for name, vector, amount in zip(map(str, names), vectors, amounts, strict=True):
                 digest = hashlib.sha256(vector.tobytes()).hexdigest()
                 row = PageRow(name, container="/".join(Path(name).parent.parts), content_hash=digest)
                 transaction.put(row, Measures(vector, amount))
+
+    def upgrade(self, model: Model | StrPath | None = None, *, progress: Progress = silent) -> Added:
+        """Encode the stored pages again with `model`, or else the bundled one. Names and labels stay.
+
+        If a page's file is missing or has changed, a ValueError names it and nothing changes. After an interruption
+        the collection is as it was, and the same call continues.
+        """
+        if not isinstance(model, Model):
+            model = load_model(model, self._device, self._threads)
+        with self._catalogue.sole_writer(), kernel_threads.limit(self._threads):
+            added = upgrade_pages(self._catalogue, model, self._threads, progress)
+            self._follow_upgrade()
+            self.model = model
+        return added
 
     def remove(self, names: str | Iterable[str]) -> None:
         """Forget the named pages: all of them, or none if one is unknown. Their files stay."""
@@ -293,10 +310,32 @@ class Collection:
                 state.load_space(progress)
                 return question(state)
 
+        self._mention_upgrade()
         for _ in range(_ATTEMPTS - 1):
             with suppress(CollectionChangedError):
                 return attempt()
         return attempt()
+
+    def _setup(self) -> ModelSetup:
+        return ModelSetup(model_file(self.path, self.fingerprint), self.fingerprint, self._device, self._threads)
+
+    def _follow_upgrade(self, header: Header | None = None) -> None:
+        """Takes on the catalogue's model, which this process or another may have replaced."""
+        if header is None:
+            with self._catalogue.reading() as transaction:
+                header = transaction.header
+        if header.model != self.fingerprint:
+            vars(self).pop("model", None)
+            self.fingerprint, self.dimensions, _ = header
+            self.calibration = Calibration.bundled(self.fingerprint)
+
+    def _mention_upgrade(self) -> None:
+        if not self._knows_its_age and has_older_default_recipe(self._setup().file):
+            logger.warning(
+                "This collection has an older model. `writerid-fast upgrade` encodes its pages with the present one, "
+                "and keeps their labels"
+            )
+        self._knows_its_age = True
 
     def _warn_unless_calibrated(self, what: str) -> None:
         if self.calibration.model != self.fingerprint:
@@ -309,6 +348,7 @@ class Collection:
         with self._catalogue.reading() as transaction:
             state = self._latest
             if state is None or state.header != transaction.header:
+                self._follow_upgrade(transaction.header)
                 state = self._latest = State(self._catalogue, transaction)
             return state
 

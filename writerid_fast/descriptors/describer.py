@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from .. import kernels
+from ..kernels.dense import layers_in, named
 from ..kernels.resnet import FEATURES
 from ..kernels.runtime.arrays import Array, namespace
 from ..kernels.runtime.devices import Device
@@ -13,7 +14,8 @@ from ..kernels.zernike import MOMENTS
 from ..recipes import Recipe
 from ..surrogates.root_sift import Pca, root_sift
 from ..surrogates.sampling import SIFT_LENGTH
-from ..writing import Writing
+from ..writing import Outlines, Writing
+from ..writing.finder import NETWORKS, Finder
 from .embedder import Embedder
 
 _POINTS_AT_ONCE = 1 << 16  # bounds the memory of a large page
@@ -22,11 +24,13 @@ _POINTS_AT_ONCE = 1 << 16  # bounds the memory of a large page
 class Describer:
     """Turns the `inputs_of` a page's writing into float32 (n, `n_features`) descriptors, on the device.
 
-    `embedder` is the part that takes patches, which RootSIFT does not have.
+    `embedder` is the part that takes patches, which RootSIFT does not have. `finder` is None unless the recipe has one.
     """
 
     def __init__(self, recipe: Recipe, weights: Mapping[str, np.ndarray], device: Device) -> None:
         self.recipe, self.device = recipe, device
+        self.finder = Finder(weights) if recipe.finder else None
+        weights = {name: array for name, array in weights.items() if name.partition(".")[0] not in NETWORKS}
         self.embedder: Embedder | None = None
         self._describe: Callable[[Array], Array]
         if recipe.descriptor == "rootsift":
@@ -41,9 +45,11 @@ class Describer:
         return self._describe(inputs)
 
     def of_writing(self, writing: Writing) -> Array:
-        """The descriptors of all of a page's points."""
+        """The descriptors of all of a page's points, on the device."""
+        if isinstance(writing, Outlines) and self.embedder and self.embedder.dense:
+            return self.embedder.dense.at_points(self.device.put(writing.atlas), self.device.put(writing.places))
         some = (slice(start, start + _POINTS_AT_ONCE) for start in range(0, len(writing.points), _POINTS_AT_ONCE))
-        parts = [self(inputs_of(writing, self.recipe, rows)) for rows in some]
+        parts = [self(self.device.put(inputs_of(writing, self.recipe, rows))) for rows in some]
         return parts[0] if len(parts) == 1 else namespace(parts[0]).concatenate(parts)
 
 
@@ -65,6 +71,7 @@ def _zernike(recipe: Recipe, weights: Mapping[str, np.ndarray], device: Device) 
 
 _EMBEDDERS: dict[str, Callable[[Recipe, Mapping[str, np.ndarray], Device], Embedder]] = {
     "resnet": lambda recipe, weights, device: Embedder(weights, device),
+    "dense": lambda recipe, weights, device: Embedder(named(layers_in(weights, "dense"), "dense"), device),
     "lenet": _lenet,
     "zernike": _zernike,
 }

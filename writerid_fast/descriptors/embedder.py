@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from ..kernels.dense import FusedDense, layers_in
 from ..kernels.resnet import FEATURES, SIDE, FusedResNet
 from ..kernels.runtime import cuda, threads
 from ..kernels.runtime.arrays import Array, Caller, is_cupy, namespace, to_host, unwrap
@@ -31,19 +32,26 @@ _log = logging.getLogger(__name__)
 
 
 class Embedder:
-    """A trained patch network, ready to run. `weights` is the state dict of a `ResNet`, as NumPy arrays.
+    """A trained patch network, ready to run. `weights` are a model's, or the state dict of a `ResNet`.
 
-    `backend` names the path in use: "numba" (float32 on the CPU), "cuda" (the fused half-precision kernel) or "torch".
+    `backend` names the path in use: "numba" or "cuda" for a fused kernel, or "torch". `dense` is the network if it is a
+    dense one, which can also describe the points of a page without patches.
     A patch's descriptor has the same bits in any batch, and several threads may call one embedder.
     """
+
+    dense: FusedDense | None = None
+    _network: Callable[[Array], Array]
 
     def __init__(self, weights: Mapping[str, np.ndarray], device: str | Device = "auto") -> None:
         self.device = resolve(device)
         self.n_features = FEATURES
         self.backend = "cuda" if self.device.is_cuda else "numba"
         self._weights: dict[str, np.ndarray] | None = {name: np.array(to_host(w, name)) for name, w in weights.items()}
-        fused = FusedResNet(self._weights)
-        self._network: Callable[[Array], Array] = fused
+        if "dense.0.weights" in self._weights:
+            self._network = self.dense = FusedDense(layers_in(self._weights, "dense"))
+            self.n_features = self.dense.n_features
+            return
+        self._network = fused = FusedResNet(self._weights)
         with self.device.current():
             if self.device.is_cuda and not cuda.has_tensor_cores():
                 from .resnet import ResNet

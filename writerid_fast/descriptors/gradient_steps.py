@@ -10,11 +10,14 @@ from torch.optim.sgd import sgd
 
 from ..kernels.runtime.memory import at_size_that_fits
 from ..recipes.schedule import Schedule
+from .dense import Optimiser, reduced_precision
 
 # Few enough that a layer's activations stay in cache, and enough for batch norm's statistics.
 MICRO_BATCH = 64
 # cuDNN picks its kernels and allocates during the first steps, which a graph cannot record.
 STEPS_BEFORE_CAPTURE = 2
+# A schedule's rate is SGD's. The dense network's optimiser needs this much less, and as much more decay.
+DENSE_RATE_DIVISOR = 160
 
 
 class GradientSteps:
@@ -160,6 +163,30 @@ class CpuSteps(GradientSteps):
     def close(self) -> None:
         self.pool.shutdown()
         torch.set_num_threads(self.callers_threads)
+
+
+class DenseSteps(GradientSteps):
+    """For a dense network on halved patches. A whole batch fits in the cache, so torch's own threads share it."""
+
+    def __init__(
+        self, model: nn.Module, patches: torch.Tensor, labels: torch.Tensor, schedule: Schedule, threads: int
+    ) -> None:
+        super().__init__(model, patches, labels, schedule)
+        self.callers_threads = torch.get_num_threads()
+        torch.set_num_threads(threads)
+        self.optimiser = Optimiser(self.model, schedule.weight_decay * DENSE_RATE_DIVISOR, schedule.momentum)
+        self.momenta = self.optimiser.state
+
+    def step(self, rows: torch.Tensor, rate: float) -> None:
+        loss = nn.functional.cross_entropy(self._logits(self.model, rows), self.labels[rows])
+        self.optimiser.step(loss, rate / DENSE_RATE_DIVISOR)
+
+    def close(self) -> None:
+        torch.set_num_threads(self.callers_threads)
+
+    def _logits(self, model: nn.Module, rows: torch.Tensor) -> torch.Tensor:
+        with reduced_precision(rows.device):
+            return model(self.patches[rows])
 
 
 def _use_threads(count: int) -> None:

@@ -10,12 +10,14 @@ import numpy as np
 import torch
 from torch import nn
 
+from ..kernels.dense import named
 from ..kernels.runtime import threads
 from ..kernels.runtime.arrays import Array, is_cupy, to_host
 from ..progress import Progress, silent
 from ..recipes.schedule import Schedule
 from ..storage.checkpoint import UNSAVED, Stage
-from .gradient_steps import CpuSteps, CudaSteps, GradientSteps
+from .dense import DESCRIPTOR_WIDTHS, Dense
+from .gradient_steps import CpuSteps, CudaSteps, DenseSteps, GradientSteps
 from .lenet import LeNet
 from .resnet import WIDTHS, ResNet
 
@@ -24,6 +26,7 @@ logger = logging.getLogger(__name__)
 SECONDS_BETWEEN_CHECKPOINTS = 60
 MIN_PATCHES = 20
 MAX_VALIDATION_SHARE = 0.1
+_PATCHES_FOR_ROUNDING = 30_000
 
 
 @dataclass
@@ -48,8 +51,9 @@ def train_network(
     stage: Stage = UNSAVED,
     progress: Progress | None = None,
 ) -> dict[str, np.ndarray]:
-    """The state dict of a `ResNet` or `LeNet` trained on uint8 (n, 32, 32) `patches` with `labels` in [0, n_classes).
+    """The weights of a network trained on uint8 (n, 32, 32) `patches` with `labels` in [0, n_classes).
 
+    They are the state dict of a `ResNet` or `LeNet`, or a dense network's integer layers.
     The run is saved to `stage` every minute and every epoch, and continues from there.
     """
     place = _torch_device(str(device), is_cupy(patches))
@@ -57,13 +61,18 @@ def train_network(
     _check_examples(patches, labels, n_classes)
     schedule = _scaled_to(len(patches), schedule or Schedule())
     model = _classifier(architecture, depth, n_classes, seed)
-    steps = (
-        CudaSteps(model, patches, labels.long(), schedule)
-        if patches.is_cuda
-        else CpuSteps(model, patches, labels.long(), schedule, threads.count())
-    )
+    steps: GradientSteps
+    if isinstance(model[0], Dense):
+        steps = DenseSteps(model, _halved(patches), labels.long(), schedule, threads.count())
+    elif patches.is_cuda:
+        steps = CudaSteps(model, patches, labels.long(), schedule)
+    else:
+        steps = CpuSteps(model, patches, labels.long(), schedule, threads.count())
     with closing(steps), torch.enable_grad():
         weights = _run_epochs(steps, seed, stage, progress or silent)
+        if isinstance(model[0], Dense):
+            model.load_state_dict(weights)
+            return named(model[0].rounded(steps.patches[:: 1 + len(patches) // _PATCHES_FOR_ROUNDING]), "dense")
     return _without_head(weights)
 
 
@@ -174,10 +183,18 @@ def _scaled_to(n_patches: int, schedule: Schedule) -> Schedule:
     return replace(schedule, validation_patches=validation, batch_size=batch, learning_rate=rate)
 
 
-def _classifier(architecture: str, depth: int, n_classes: int, seed: int) -> nn.Module:
+def _classifier(architecture: str, depth: int, n_classes: int, seed: int) -> nn.Sequential:
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
+        if architecture == "dense":
+            return nn.Sequential(Dense(DESCRIPTOR_WIDTHS), nn.Linear(DESCRIPTOR_WIDTHS[-1], n_classes))
         return nn.Sequential(LeNet() if architecture == "lenet" else ResNet(depth), nn.Linear(WIDTHS[-1], n_classes))
+
+
+def _halved(patches: torch.Tensor) -> torch.Tensor:
+    """As `kernels.dense` halves them."""
+    sums = patches[:, ::2, ::2].short() + patches[:, ::2, 1::2] + patches[:, 1::2, ::2] + patches[:, 1::2, 1::2]
+    return sums.add_(2).bitwise_right_shift_(2).byte()
 
 
 def _without_head(weights: dict[str, torch.Tensor]) -> dict[str, np.ndarray]:

@@ -11,8 +11,8 @@ from ..descriptors.describer import Describer, inputs_of
 from ..kernels.runtime.arrays import Array, to_host
 from ..kernels.runtime.memory import in_batches_that_fit
 from ..pages import PageInputs
-from ..streaming import Outcome, map_pages
-from ..writing import find_writing
+from ..streaming import Outcome
+from ..writing import Writing, find_writing, map_for
 
 # Launching a page's kernels takes longer than a GPU needs to run them, so pages share those after the cutting.
 PAGES_IN_A_GPU_BATCH = 8
@@ -22,7 +22,9 @@ Pool = Callable[[Array, np.ndarray], Array]
 
 
 class _Cut(NamedTuple):
-    inputs: Array
+    inputs: Any
+    """The describer's inputs on the GPU, or writing that was found on the host."""
+    n_points: int
     extra: Any
 
 
@@ -31,35 +33,37 @@ def describe_pages(
     describer: Describer,
     pool: Pool | None = None,
     threads: int | None = None,
-    also: Callable[[Array], Any] | None = None,
+    also: Callable[[Writing], Any] | None = None,
 ) -> Generator[Outcome, None, None]:
     """Each page's outcome, in order. Its value is the page's descriptors on the host, or else its row of `pool`.
 
-    With `also`, the value is a pair of that and of `also(binary)`, for the binarised page on the device.
+    With `also`, the value is a pair of that and of `also(writing)`.
     """
     recipe, device = describer.recipe, describer.device
 
     def finish(descriptors: Array, cuts: list[_Cut]) -> list[Any]:
-        offsets = np.cumsum([0, *(len(cut.inputs) for cut in cuts)])
+        offsets = np.cumsum([0, *(cut.n_points for cut in cuts)])
         values = to_host(pool(descriptors, offsets)) if pool else np.split(to_host(descriptors), offsets[1:-1])
         return [(value, cut.extra) if also else value for value, cut in zip(values, cuts, strict=True)]
 
     def whole_page(page: Array) -> Any:
-        writing = find_writing(page, recipe)
-        descriptors = describer.of_writing(writing)
-        return finish(descriptors, [_Cut(descriptors, also and also(writing.binary))])[0]
+        writing = find_writing(page, recipe, describer.finder)
+        return finish(describer.of_writing(writing), [_Cut(writing, len(writing.points), also and also(writing))])[0]
 
     def cut_page(page: Array) -> _Cut:
-        writing = find_writing(page, recipe)
-        return _Cut(inputs_of(writing, recipe), also and also(writing.binary))
+        writing = find_writing(page, recipe, describer.finder)
+        inputs = writing if recipe.finder else inputs_of(writing, recipe)
+        return _Cut(inputs, len(writing.points), also and also(writing))
 
     def finish_batch(cuts: list[_Cut]) -> list[Any]:
         with device.current():
+            if recipe.finder:
+                return finish(device.xp.concatenate([describer.of_writing(cut.inputs) for cut in cuts]), cuts)
             return finish(describer(device.xp.concatenate([cut.inputs for cut in cuts])), cuts)
 
     if not device.is_cuda:
-        return map_pages(whole_page, pages, device, threads)
-    return _in_batches(finish_batch, map_pages(cut_page, pages, device, threads))
+        return map_for(recipe, whole_page, pages, device, threads)
+    return _in_batches(finish_batch, map_for(recipe, cut_page, pages, device, threads))
 
 
 def _in_batches(

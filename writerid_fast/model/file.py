@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
@@ -13,11 +14,11 @@ from ..recipes import Recipe
 from ..storage.tensor_file import TensorFormat, canonical_json
 
 ENCODING_VERSION = 1  # Rises whenever a change to the code makes the same model give other vectors.
-FORMAT = TensorFormat("model", "writerid-fast", newest=2)
+FORMAT = TensorFormat("model", "writerid-fast", newest=3)
 _NETWORK = "network."
 MOST_NEGATIVES = 4096  # Preparing the exemplar SVMs takes the square of their number in memory.
 # The fields that format 1 lacks, with the values that its models have.
-_FORMAT_1 = {
+_FORMAT_1: dict[str, object] = {
     "keypoints": "r-sift",
     "patches": "binary",
     "descriptor": "resnet",
@@ -29,8 +30,20 @@ _FORMAT_1 = {
     "svm_c": None,
     "declutter": False,
 }
+# The same for format 2.
+_FORMAT_2: dict[str, object] = {"finder": False}
+_EARLIER = _FORMAT_1 | _FORMAT_2
 _ENCODING_SETTINGS = ("contours", "power", "whitening")
-_LATER_ENCODING_SETTINGS = ("keypoints", "patches", "descriptor", "zernike_radius", "encoder", "svm_c", "declutter")
+_LATER_ENCODING_SETTINGS = (
+    "keypoints",
+    "patches",
+    "descriptor",
+    "zernike_radius",
+    "encoder",
+    "svm_c",
+    "declutter",
+    "finder",
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,9 +84,9 @@ class Contents:
     def fingerprint(self) -> str:
         """A hash of what decides the vectors: the arrays, and the settings and version of the encoding steps."""
         fields = asdict(self.recipe)
-        later = [name for name in _LATER_ENCODING_SETTINGS if fields[name] != _FORMAT_1[name]]
+        later = [name for name in _LATER_ENCODING_SETTINGS if fields[name] != _EARLIER[name]]
         settings = {name: fields[name] for name in (*_ENCODING_SETTINGS, *later)}
-        return _hash(f"encoding {ENCODING_VERSION} {canonical_json(settings)}", self.arrays)
+        return digest(f"encoding {ENCODING_VERSION} {canonical_json(settings)}", self.arrays)
 
     def _named(self) -> dict[str, np.ndarray]:
         arrays = {_NETWORK + name: weight for name, weight in self.network_weights.items()}
@@ -110,10 +123,12 @@ def write(contents: Contents, path: str | os.PathLike[str]) -> None:
     settings = asdict(recipe)
     is_later = recipe.whitening == "none" or (recipe.contours and recipe.contours.spacing is None)
     version = 2 if is_later or not _FORMAT_1.items() <= settings.items() else 1
-    if version == 1:
-        settings = {name: value for name, value in settings.items() if name not in _FORMAT_1}
+    if recipe.finder or recipe.descriptor == "dense":
+        version = 3
+    unknown = {1: _EARLIER, 2: _FORMAT_2}.get(version, {})
+    settings = {name: value for name, value in settings.items() if name not in unknown}
     metadata = {"format_version": version, "recipe": settings}
-    metadata["sha256"] = _hash(canonical_json(metadata), contents.arrays)
+    metadata["sha256"] = digest(canonical_json(metadata), contents.arrays)
     FORMAT.write(path, metadata, contents.arrays)
 
 
@@ -123,7 +138,7 @@ def read(path: str | os.PathLike[str]) -> Contents:
         _require_intact(metadata, arrays)
         components = arrays["whitening.components"]
         return Contents(
-            Recipe.from_dict(_FORMAT_1 | metadata["recipe"]),
+            Recipe.from_dict(_EARLIER | metadata["recipe"]),
             {name.removeprefix(_NETWORK): array for name, array in arrays.items() if name.startswith(_NETWORK)},
             arrays["vlad.codebooks"],
             arrays["whitening.mean"],
@@ -132,17 +147,24 @@ def read(path: str | os.PathLike[str]) -> Contents:
         )
 
 
+def has_older_default_recipe(path: str | os.PathLike[str]) -> bool:
+    """Whether the file holds a model of the default recipe of an earlier release. One that cannot be read does not."""
+    with suppress(OSError, ValueError), FORMAT.opened(path) as (metadata, _):
+        return metadata["recipe"]["name"] == "default" and metadata["format_version"] < 3
+    return False
+
+
 def _require_intact(metadata: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
     if metadata.keys() == {"format_version", "recipe"} and metadata["format_version"] == 1:
         return  # The first release wrote no checksum.
     stated = {name: value for name, value in metadata.items() if name != "sha256"}
-    if metadata.get("sha256") != _hash(canonical_json(stated), arrays):
+    if metadata.get("sha256") != digest(canonical_json(stated), arrays):
         raise ValueError("it is damaged, since its contents do not match their checksum")
 
 
-def _hash(heading: str, arrays: dict[str, np.ndarray]) -> str:
-    digest = hashlib.sha256(f"{heading}\n".encode())
+def digest(heading: str, arrays: dict[str, np.ndarray]) -> str:
+    running = hashlib.sha256(f"{heading}\n".encode())
     for name, array in arrays.items():
-        digest.update(f"{name} {array.dtype.str} {array.shape}\n".encode())
-        digest.update(array.data)
-    return digest.hexdigest()
+        running.update(f"{name} {array.dtype.str} {array.shape}\n".encode())
+        running.update(array.data)
+    return running.hexdigest()

@@ -21,8 +21,10 @@ from ..pages import PageInput, PageInputs, is_unreadable, single_page
 from ..pages.find import each_input
 from ..progress import Progress, silent
 from ..recipes import Recipe
-from ..streaming import Outcome, map_pages
-from ..writing import Writing, find_writing
+from ..streaming import Outcome
+from ..writing import Writing, centres_on_page, find_writing, map_for
+from ..writing.finder import NETWORKS
+from ..writing.inspection import inspect_page
 from . import file as model_file
 from .batching import describe_pages
 from .page_space import PageSpace, on_host
@@ -122,9 +124,9 @@ class Model:
                 yield EncodedPage(name, vector, None if error is None else error.problem)
 
     def outcomes(
-        self, pages: PageInputs, threads: int | None = None, also: Callable[[Array], Any] | None = None
+        self, pages: PageInputs, threads: int | None = None, also: Callable[[Writing], Any] | None = None
     ) -> Generator[Outcome, None, None]:
-        """Stream each page's vector or error. With `also`, a value is the vector and `also(binarised page)`."""
+        """Stream each page's vector or error. With `also`, a value is the vector and `also(writing)`."""
         return describe_pages(
             pages, self.describer, self._aggregate, self.threads if threads is None else threads, also
         )
@@ -136,7 +138,13 @@ class Model:
     def describe(self, page: PageInput) -> tuple[np.ndarray, np.ndarray]:
         """The centres of those patches, float32 (n, 2) as x and y in the page's own pixels, and their descriptors."""
         return self._with_writing(
-            page, lambda writing: (to_host(writing.points[:, :2]), to_host(self.describer.of_writing(writing)))
+            page, lambda writing: (centres_on_page(writing), to_host(self.describer.of_writing(writing)))
+        )
+
+    def writing(self, page: PageInput) -> np.ndarray:
+        """uint8 of the page's own shape: 0 where its ink counts as handwriting, and 255 elsewhere."""
+        return self._with_page(
+            page, lambda grey: inspect_page(grey, self.recipe, self.describer.finder).writing, Device()
         )
 
     def embed(self, patches: Array, out: Array | None = None, *, check: bool = True) -> Array:
@@ -177,9 +185,14 @@ class Model:
             return caller.give(vectors)
 
     def _with_writing(self, page: PageInput, use: Callable[[Writing], Any]) -> Any:
-        [(_, value, error)] = map_pages(
-            lambda grey: use(find_writing(grey, self.recipe)), single_page(page), self.device, self.threads
-        )
+        def find_and_use(grey: Array) -> Any:
+            with self.device.current():
+                return use(find_writing(grey, self.recipe, self.describer.finder))
+
+        return self._with_page(page, find_and_use, self.device)
+
+    def _with_page(self, page: PageInput, use: Callable[[Array], Any], device: Device) -> Any:
+        [(_, value, error)] = map_for(self.recipe, use, single_page(page), device, self.threads)
         if error is not None:
             raise error
         return value
@@ -197,6 +210,12 @@ def load_model(
     parts = saved.network_weights, saved.codebooks, saved.mean, saved.components
     with model_file.FORMAT.blaming(path):
         return Model(saved.recipe, *parts, device, threads, saved.negatives)
+
+
+def bundled_finder() -> dict[str, np.ndarray]:
+    """The weights that find the handwriting. Training them takes annotated pages, so every model gets these."""
+    weights = model_file.read(BUNDLED_MODEL).network_weights
+    return {name: array for name, array in weights.items() if name.partition(".")[0] in NETWORKS}
 
 
 def _page_batches(offsets: np.ndarray) -> Generator[tuple[int, int], None, None]:

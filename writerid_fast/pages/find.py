@@ -17,6 +17,7 @@ from .read import SUFFIXES, page_frames, read_frame
 logger = logging.getLogger(__name__)
 
 PAGE_SUFFIXES = (".pdf", *(suffix for suffixes in SUFFIXES.values() for suffix in suffixes))
+OWN_PICTURE = ".inspect.png"  # How the files end that `inspect` writes, which are no pages.
 _UNSUPPORTED_SUFFIXES = (".heic", ".heif", ".avif", ".jxl", ".djvu", ".djv", ".dng", ".cr2", ".cr3", ".nef", ".arw")
 
 
@@ -131,7 +132,7 @@ def _walk(
     for name, is_folder in entries:
         if is_folder:
             yield from _walk(inside + name, f"{prefix}{name}/", unsupported, (*ancestors, real))
-        elif name.lower().endswith(PAGE_SUFFIXES):
+        elif name.lower().endswith(PAGE_SUFFIXES) and not name.endswith(OWN_PICTURE):
             yield inside + name, prefix + name
         elif name.lower().endswith(_UNSUPPORTED_SUFFIXES):
             unsupported[os.path.splitext(name)[1].lower()] += 1

@@ -12,13 +12,14 @@ USUAL_POWERS = {"vlad": 0.5, "vlad-intra": 1.0, "vlad-gmp": 0.5, "sum": 1.0, "fi
 CHOICES = {
     "keypoints": ("r-sift", "sift"),
     "patches": ("binary", "grey"),
-    "descriptor": ("resnet", "lenet", "rootsift", "zernike"),
+    "descriptor": ("resnet", "lenet", "dense", "rootsift", "zernike"),
     "targets": ("clusters", "writers"),
     "encoder": tuple(USUAL_POWERS),
     "whitening": ("project", "shrink", "none"),
     "protocol": PROTOCOLS,
     "exemplar_svm": (False, True),
     "declutter": (False, True),
+    "finder": (False, True),
     "zernike_radius": range(6, 16),
 }
 
@@ -77,7 +78,7 @@ class Recipe:
     # "grey" takes keypoints, SIFT and patches from the page as it is, and standardises each patch.
     patches: Literal["binary", "grey"] = "binary"
     # The last two need no network.
-    descriptor: Literal["resnet", "lenet", "rootsift", "zernike"] = "resnet"
+    descriptor: Literal["resnet", "lenet", "dense", "rootsift", "zernike"] = "resnet"
     zernike_radius: int = 8
     # What the network learns to tell apart. Surrogate classes are cut to one for each `min_class_size` keypoints.
     targets: Literal["clusters", "writers"] = "clusters"
@@ -89,6 +90,8 @@ class Recipe:
     svm_c: float | None = None
     # Takes a dark scanner bed, ruled lines, stamps and pictures out of the binarised page.
     declutter: bool = False
+    # Learned networks keep the handwriting alone, and turn it upright. They take the place of `declutter`.
+    finder: bool = False
 
     def __post_init__(self) -> None:
         for name, choices in CHOICES.items():
@@ -129,7 +132,7 @@ class Recipe:
 
     @property
     def has_network(self) -> bool:
-        return self.descriptor in ("resnet", "lenet")
+        return self.descriptor in ("resnet", "lenet", "dense")
 
     def settings(self, *names: str) -> tuple[Any, ...]:
         """The values of those fields."""
@@ -148,7 +151,12 @@ class Recipe:
 
 _DEFAULT = Recipe(
     "default",
-    contours=Contours(),
+    contours=Contours(count=24_000, max_ink=1.0),
+    n_samples=250_000,
+    n_classes=2_000,
+    max_ratio=1.0,
+    descriptor="dense",
+    schedule=Schedule(max_patches=5_000_000),
     depth=8,
     n_codebooks=2,
     power=0.3,
@@ -158,7 +166,7 @@ _DEFAULT = Recipe(
     rescans=2,
     damping=4.0,
     protocol="collection",
-    declutter=True,
+    finder=True,
 )
 _PAPER = (
     Recipe(),

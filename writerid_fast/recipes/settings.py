@@ -17,12 +17,14 @@ _TYPES = {name: kind for name, kind in get_type_hints(Recipe).items() if name !=
 def with_settings(recipe: Recipe, settings: Iterable[str]) -> Recipe:
     """The recipe after such settings as `depth=44`, `schedule.max_patches=1e6`, `contours.zooms=1,2`, `contours=none`.
 
-    A new encoder brings its usual power, unless that is set too.
+    A new encoder brings its usual power, unless that is set too. A depth asks for the ResNet in place of a dense network.
     """
     changes = dict(map(_parse, settings))
     fields = asdict(recipe)
     if changes.get("encoder", recipe.encoder) != recipe.encoder:
         fields["power"] = None
+    if "depth" in changes and recipe.descriptor == "dense":
+        fields["descriptor"] = "resnet"
     for name, value in changes.items():
         part, _, field = name.partition(".")
         fields[part] = (fields[part] or {}) | {field: value} if field else value

@@ -35,6 +35,12 @@ class TensorFormat:
 
     def read(self, path: str | os.PathLike[str]) -> tuple[dict[str, Any], Arrays]:
         """The header, and the arrays in the order of their names."""
+        with self.opened(path) as (header, file):
+            return header, {name: file.get_tensor(name) for name in sorted(file.keys())}
+
+    @contextmanager
+    def opened(self, path: str | os.PathLike[str]) -> Iterator[tuple[dict[str, Any], Any]]:
+        """The header, and safetensors' handle."""
         if not Path(path).is_file():
             raise FileNotFoundError(f"{path}: no such {self.kind} file")
         # safetensors checks that the arrays fill the file exactly, so none can be larger than it.
@@ -45,7 +51,7 @@ class TensorFormat:
                     f"it has format version {header['format_version']} and this release reads up to "
                     f"{self.newest}; upgrade writerid-fast"
                 )
-            return header, {name: file.get_tensor(name) for name in sorted(file.keys())}
+            yield header, file
 
     @contextmanager
     def blaming(self, path: str | os.PathLike[str]) -> Iterator[None]:

@@ -16,6 +16,7 @@ from ..kernels.runtime.devices import Device, resolve
 from ..kernels.runtime.streams import borrowed_stream, pinned_like
 from ..pages import Page, PageError, PageInputs, UnreadablePageError, find_pages
 from ..pages.polarity import dark_on_light
+from .opencv_threads import opencv_within
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -40,6 +41,8 @@ def map_pages(
     pages: PageInputs,
     device: str | Device = "auto",
     threads: int | None = None,
+    *,
+    invert_negatives: bool = True,
 ) -> Generator[Outcome, None, None]:
     """Yield the outcome of `function(page)` for each page, in order. `pages` is anything that `find_pages` takes.
 
@@ -51,9 +54,10 @@ def map_pages(
     device = resolve(device)
     with kernel_threads.limit(threads):
         threads = kernel_threads.count()
-    if device.is_cuda:
-        return _map_on_gpu(function, find_pages(pages), device, threads)
-    return _map_on_cpu(function, find_pages(pages), threads)
+    found = find_pages(pages)
+    if invert_negatives:
+        found = (Page(page.name, partial(_with_dark_ink, page)) for page in found)
+    return _map_on_gpu(function, found, device, threads) if device.is_cuda else _map_on_cpu(function, found, threads)
 
 
 def ordered_map(
@@ -84,7 +88,8 @@ def _map_on_cpu(
         with kernel_threads.limit(threads // workers):
             return _then(function, _read(page))
 
-    yield from ordered_map(work, chain(first, pages), workers)
+    with opencv_within(threads):
+        yield from ordered_map(work, chain(first, pages), workers)
 
 
 def _map_on_gpu(
@@ -116,8 +121,12 @@ def _map_on_gpu(
         yield from ordered_map(partial(_then, work), decoded, GPU_WORKERS)
 
 
+def _with_dark_ink(page: Page) -> np.ndarray:
+    return dark_on_light(page.read())
+
+
 def _read(page: Page) -> Outcome:
-    return _then(lambda read: dark_on_light(read()), Outcome(page.name, page.read, None))
+    return _then(lambda read: read(), Outcome(page.name, page.read, None))
 
 
 def _then(function: Callable[[Any], Any], outcome: Outcome) -> Outcome:

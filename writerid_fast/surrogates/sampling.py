@@ -14,9 +14,10 @@ from ..pages import Page
 from ..progress import Progress
 from ..recipes import RECIPES, Recipe
 from ..storage.checkpoint import UNSAVED, Stage
-from ..streaming import Outcome, map_pages
+from ..streaming import Outcome
 from ..streaming.resuming import report_skipped, resumed
-from ..writing import PATCH_SIZE, Writing, find_writing
+from ..writing import PATCH_SIZE, Writing, find_writing, map_for
+from ..writing.finder import Finder
 
 SIFT_LENGTH = 128
 
@@ -45,12 +46,13 @@ def sample_pages(
     recipe: Recipe = RECIPES["paper"],
     stage: Stage = UNSAVED,
     map_writing: MapWriting | None = None,
+    finder: Finder | None = None,
 ) -> Sample:
     """About `total` keypoints, or fewer where pages fall short of their quota. Unusable pages are named and skipped."""
     quota = math.ceil(total / len(pages))
 
     def find_anew(function: Callable[[Writing], Any], some: list[Page]) -> Generator[Outcome, None, None]:
-        return map_pages(lambda page: function(find_writing(page, recipe)), some, device)
+        return map_for(recipe, lambda page: function(find_writing(page, recipe, finder)), some, device)
 
     def draw(writing: Writing) -> dict[str, Array]:
         rows = random_rows(np.arange(len(writing.points)), quota, seed, len(writing.points))

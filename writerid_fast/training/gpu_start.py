@@ -82,7 +82,15 @@ def _learn(recipe: Recipe, device: Device, noise: Array) -> None:
 
     one_step = replace(recipe.schedule, max_patches=1, validation_patches=1)
     labels = np.arange(len(noise)) % recipe.n_classes
-    train_network(noise, labels, recipe.n_classes, depth=_SHALLOWEST, schedule=one_step, device=str(device))
+    train_network(
+        noise,
+        labels,
+        recipe.n_classes,
+        architecture=recipe.descriptor,
+        depth=_SHALLOWEST,
+        schedule=one_step,
+        device=str(device),
+    )
 
 
 def _encode(recipe: Recipe, device: Device, noise: Array) -> None:

@@ -51,6 +51,7 @@ def learn(run: Run, pages: list[Page], weights: dict[str, np.ndarray] | None = N
     if weights is None:
         targets = run.make_targets(sample)  # RootSIFT, PCA, k-means and the ratio filter
         weights = run.learn_descriptor(sample, targets)  # the network learns each patch's cluster
+    weights = weights | run.finder_weights
     describer = Describer(run.recipe, weights, run.device)  # its last hidden layer describes a patch
     codebooks = run.fit_codebooks(describer, sample)  # k-means on those descriptors
     pages, vectors = run.encode_with_rescans(describer, codebooks, sample)  # m-VLAD

@@ -5,6 +5,8 @@ import numpy as np
 from ..descriptors.describer import Describer
 from ..kernels.runtime.arrays import Array
 from ..kernels.runtime.devices import Device, resolve
+from ..model.file import digest
+from ..model.model import bundled_finder
 from ..model.page_space import PageSpace
 from ..pages import Page
 from ..progress import Progress, silent
@@ -12,6 +14,7 @@ from ..recipes import Recipe
 from ..storage.checkpoint import UNSAVED, Stage
 from ..streaming.resuming import of_pages
 from ..surrogates import Sample
+from ..writing.finder import Finder
 from . import stages
 from .gpu_start import rehearsing
 from .page_space import fit_space
@@ -29,7 +32,9 @@ class Run:
         progress: Progress = silent,
         writers: Writers | None = None,
         stage: Stage = UNSAVED,
+        finder_weights: dict[str, np.ndarray] | None = None,
     ) -> None:
+        self.finder_weights = (finder_weights or bundled_finder()) if recipe.finder else {}
         self.recipe, self.device = recipe, resolve(device)
         self._torch_device = device  # Under "auto", torch decides for itself.
         self._seed, self._progress, self._writers, self._stage = seed, progress, writers, stage
@@ -37,8 +42,12 @@ class Run:
     def draw_sample(self, pages: list[Page]) -> Sample:
         with rehearsing(self.recipe, self.device):
             self._stage = of_pages(self._stage, pages)
-            stage = self._next("sample", stages.CUTTING_FIELDS, stages.sample_size(self.recipe), int(self._seed))
-            sample = stages.draw_sample(pages, self.recipe, self._seed, self.device, self._progress, stage)
+            finder = Finder(self.finder_weights) if self.recipe.finder else None
+            others = stages.sample_size(self.recipe), int(self._seed), finder and digest("", self.finder_weights)
+            stage = self._next("sample", stages.CUTTING_FIELDS, *others)
+            sample = stages.draw_sample(
+                pages, self.recipe, self._seed, self.device, self._progress, stage, None, finder
+            )
             self._progress("Clustering descriptors", 0, 1)  # Already, since the rehearsal may still take a while.
         return sample
 

@@ -22,6 +22,7 @@ from ..streaming import Outcome
 from ..streaming.resuming import report_skipped, resumed
 from ..surrogates import Sample, fit_pca, random_rows, root_sift, sample_pages, surrogate_classes, whiten_by_pca
 from ..surrogates.sampling import MapWriting
+from ..writing.finder import Finder
 from ..writing.rescan import rescanned
 from .writers import Writers
 
@@ -38,7 +39,7 @@ MAX_WHITENING_PAGES = 4096  # with their rescans
 _PATCHES_PER_REPORT = 65_536
 
 # The fields that each stage reads, besides those of the stages before it.
-CUTTING_FIELDS = ("contours", "keypoints", "patches", "declutter")
+CUTTING_FIELDS = ("contours", "keypoints", "patches", "declutter", "finder")
 TARGET_FIELDS = ("has_network", "targets", "n_samples", "sift_dimensions", "n_classes", "max_ratio")
 DESCRIPTOR_FIELDS = ("descriptor", "depth", "schedule", "zernike_radius")
 CODEBOOK_FIELDS = ("encoder", "n_codebooks", "n_clusters")
@@ -52,12 +53,13 @@ def draw_sample(
     progress: Progress = silent,
     stage: Stage = UNSAVED,
     map_writing: MapWriting | None = None,
+    finder: Finder | None = None,
 ) -> Sample:
     """The patches and SIFT descriptors that a recipe learns from."""
     found = list(find_pages(pages))
     if len(found) < MIN_PAGES:
         raise ValueError(f"training needs at least {MIN_PAGES} pages, but found {len(found)}")
-    sample = sample_pages(found, sample_size(recipe), seed, device, progress, recipe, stage, map_writing)
+    sample = sample_pages(found, sample_size(recipe), seed, device, progress, recipe, stage, map_writing, finder)
     if len(sample.pages) < MIN_PAGES or len(sample.patches) < MIN_KEYPOINTS:
         raise ValueError(
             f"training needs at least {MIN_PAGES} pages with writing and {MIN_KEYPOINTS} keypoints, but "

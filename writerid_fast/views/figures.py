@@ -14,7 +14,6 @@ from ..collection import Collection
 from ..collection.search.state import State
 from ..collection.store.sources import read_stored
 from ..pages import Page, PageError, UnreadablePageError
-from ..pages.polarity import dark_on_light
 from ..progress import Progress
 from . import pictures
 from .places import Place, ShareGrid
@@ -111,8 +110,7 @@ def _figure(
         return figure
     shares = Shares(descriptors, collection.model, state.space.whitening)
     figure.vector = shares.vector
-    binary = kernels.binarize(dark_on_light(pixels), without_dark_areas=collection.model.recipe.declutter)
-    side = PLACE_SIDE * kernels.stroke_spacing(binary).pixels
+    side = PLACE_SIDE * kernels.stroke_spacing(collection.model.writing(pixels)).pixels
     for other, vector in others.items():
         grid = ShareGrid(points, shares.of_score(vector), pixels.shape, side)
         if places := grid.best_places():

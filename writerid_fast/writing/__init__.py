@@ -1,6 +1,7 @@
 """Find the writing on a page: the first steps of training and of encoding alike."""
 
-from typing import NamedTuple
+from collections.abc import Callable, Generator
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -8,17 +9,20 @@ from .. import kernels
 from ..kernels.clutter.pictures import erase_pictures
 from ..kernels.coherence import coherence
 from ..kernels.runtime.arrays import Array, namespace, to_host
+from ..kernels.runtime.devices import Device
 from ..kernels.runtime.grey import LONGEST_SIDE
 from ..kernels.sift import keypoints_of_size, keypoints_on_host
 from ..kernels.zoom import LEAST_STEP, MOST_STEP, zoom_checked
+from ..pages import PageInputs
 from ..pages.errors import NoWritingError, UnreadablePageError
 from ..recipes import RECIPES, Contours, Recipe
+from ..streaming import Outcome, map_pages
+from .finder import MIN_GAPS, Finder
+from .outlines import SIFT_SIGMA, Outlines, outlines_of
+from .straightening import corners_of, moved, straightened
 
 PATCH_SIZE = 32
-# Each is less than one short word has.
-MIN_KEYPOINTS = 10
-MIN_GAPS = 20
-_SIFT_SIGMA = 2.4  # In a patch's pixels. The descriptor's cells then span most of the patch.
+MIN_KEYPOINTS = 10  # less than one short word has
 _MIN_COHERENCE = 0.1
 _PAPER_STEP = 16
 
@@ -33,6 +37,7 @@ class Keypoints(NamedTuple):
     points: np.ndarray
     image: Array
     paper: int = 255
+    to_page: np.ndarray | None = None
 
     def patches(self, rows: slice | np.ndarray = slice(None)) -> Array:
         return kernels.crop_patches(self.image, self.points[rows, :2], PATCH_SIZE, self.paper)
@@ -49,48 +54,105 @@ class ContourPoints(NamedTuple):
     image: Array
     steps: np.ndarray
     zoomed: Array
+    to_page: np.ndarray | None = None
 
     def patches(self, rows: slice | np.ndarray = slice(None)) -> Array:
         return self.zoomed[rows]
 
     def sift(self, rows: slice | np.ndarray) -> Array:
-        keypoints = keypoints_of_size(self.points[rows], _SIFT_SIGMA * self.steps[rows], self.image.shape)
+        keypoints = keypoints_of_size(self.points[rows], SIFT_SIGMA * self.steps[rows], self.image.shape)
         return kernels.sift_descriptors(self.image, keypoints)
 
 
-Writing = Keypoints | ContourPoints
+Writing = Keypoints | ContourPoints | Outlines
 
 
-def find_writing(page: Array, recipe: Recipe = RECIPES["paper"]) -> Writing:
-    """The binarised page and the points that describe it, on the page's device. The ink must be dark.
+class Ink(NamedTuple):
+    """`binary` keeps the pictures that `ink` lacks: copies are known by where its ink lies, and one copy's picture may
+    go unfound. `spacing` is that of the strokes, if it has been measured."""
 
-    Raises NoWritingError for a page that is blank, only noise, or smaller than a patch.
+    binary: Array
+    ink: Array
+    spacing: float | None = None
+
+
+def find_writing(page: Array, recipe: Recipe = RECIPES["paper"], finder: Finder | None = None) -> Writing:
+    """The binarised page and the points that describe it, for a page as `map_for` gives it.
+
+    Raises NoWritingError for a page that is blank, only noise or print, or smaller than a patch.
     """
+    require_size(page)
+    if not recipe.finder:
+        return _points_on(find_ink(page, recipe), page, recipe)
+    if finder is None:
+        raise ValueError("a recipe with `finder` works only as part of a model, or in `train`")
+    found, contours = finder(page), recipe.contours
+    if (
+        contours
+        and contours.spacing
+        and (recipe.descriptor, recipe.patches, contours.max_ink) == ("dense", "binary", 1)
+    ):
+        return outlines_of(found, contours)
+    grey = np.rot90(~page if found.is_negative else page, found.turns).copy()
+    corners, tilt = corners_of(grey), found.tilt()
+    ink, to_image = straightened(found.full_size(), tilt, 1, corners, 0)
+    grey, _ = straightened(grey, tilt, 1, corners, 0, _paper_level(grey))
+    to_page = found.to_page(found.pyramid.shape) @ np.linalg.inv(to_image)
+    return _points_on(Ink(found.ink, ink), grey, recipe)._replace(to_page=to_page)
+
+
+def map_for(
+    recipe: Recipe, function: Callable[[Array], Any], pages: PageInputs, device: Device, threads: int | None = None
+) -> Generator[Outcome, None, None]:
+    """`map_pages`, with each page as `find_writing` needs it. A finder runs on the host, and tells negatives itself."""
+    return map_pages(
+        function, pages, Device() if recipe.finder else device, threads, invert_negatives=not recipe.finder
+    )
+
+
+def centres_on_page(writing: Writing) -> np.ndarray:
+    """The writing's points in the page's own pixels, as float32 (x, y) on the host."""
+    points = to_host(writing.points[:, :2])
+    return points if writing.to_page is None else np.maximum(moved(points, writing.to_page) - 0.5, 0)
+
+
+def require_size(page: Array) -> None:
     height, width = page.shape
     if max(height, width) < PATCH_SIZE or not page.size:
         raise NoWritingError(f"the image has only {width} x {height} pixels")
     if max(height, width) > LONGEST_SIDE:  # The kernels' own error would end the work on all other pages.
         raise UnreadablePageError(f"a side of the image is longer than the limit of {LONGEST_SIDE:,} pixels")
+
+
+def find_ink(page: Array, recipe: Recipe) -> Ink:
+    """By one threshold, and under `declutter` by rules for what is not writing."""
     binary = kernels.binarize(page, without_dark_areas=recipe.declutter)
     if coherence(binary) < _MIN_COHERENCE:
         raise NoWritingError("the page holds only noise")
-    ink, spacing = binary, None
-    if recipe.declutter:
-        spacing = _stroke_spacing(binary)
-        binary = kernels.erase_ruling(binary, spacing)
-        ink = erase_pictures(binary, spacing)
+    if not recipe.declutter:
+        return Ink(binary, binary)
+    spacing = _stroke_spacing(binary)
+    binary = kernels.erase_ruling(binary, spacing)
+    return Ink(binary, erase_pictures(binary, spacing), spacing)
+
+
+def _points_on(found: Ink, page: Array, recipe: Recipe) -> Keypoints | ContourPoints:
+    binary, ink, spacing = found
     image = page if recipe.patches == "grey" else ink
-    # `binary` keeps its pictures: copies are known by where its ink lies, and one copy's picture may go unfound.
     if recipe.contours:
         return _contour_points(ink, image, recipe.contours, spacing or _stroke_spacing(ink))._replace(binary=binary)
     return _keypoints(ink, image, bright=recipe.keypoints == "sift")._replace(binary=binary)
+
+
+def _paper_level(page: Array) -> int:
+    return int(np.median(to_host(page[::_PAPER_STEP, ::_PAPER_STEP])))
 
 
 def _keypoints(binary: Array, image: Array, bright: bool) -> Keypoints:
     paper = 255
     if image is not binary:
         _stroke_spacing(binary)  # Bare paper has keypoints too, so those cannot tell that a grey page is blank.
-        paper = int(np.median(to_host(image[::_PAPER_STEP, ::_PAPER_STEP])))
+        paper = _paper_level(image)
     points = keypoints_on_host(image, bright)
     if len(points) < MIN_KEYPOINTS:
         raise NoWritingError(f"the page is blank or nearly so ({len(points)} keypoints)")

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache, partial
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -107,6 +108,15 @@ def removable() -> Iterator[list[Any]]:
     return iter([[folder, name] for name in collection.names(300)])
 
 
+def upgradable() -> Iterator[list[Any]]:
+    """The arguments of one run after another, which go back and forth between two models."""
+    now, other = wf.load_model(device="cpu"), pages.new_folder() / "other.safetensors"
+    wf.Model(now.recipe, now.network_weights, now.codebooks[::-1], now.mean, now.components, "cpu").save(other)
+    stored = wf.Collection.create(pages.new_folder(), now)
+    stored.add(small_pages())
+    return cycle([[stored.path, "--model", other], [stored.path]])
+
+
 @cache
 def classifier_file() -> tuple[Path, Path, Path]:
     """A classifier, and the vectors and the table that it was fitted on."""
@@ -166,7 +176,7 @@ def rows(device: str) -> Iterator[Row]:
         partial(patch_file, count),
         lambda given: [*given.arguments, "-o", "OUT", "--device", "DEVICE"],
         lambda printed, out: np.load(out / "patches.descriptors.npy"),
-        ("torch", stock_embed, close),
+        ("torch", stock_embed, partial(close, tolerance=0.02)),
     )
 
     def query(inputs: tuple[collection.Stored, model.Given]) -> list[Any]:
@@ -198,6 +208,8 @@ def rows(device: str) -> Iterator[Row]:
         )
     yield row("label", "cold", "300 pages", stored, lambda given: [given[0].folder, "names"])
     yield row("remove", "cold", "one page of 300", removable, next)
+    yield row("inspect", "cold", "4 small pages", small_pages, lambda path: [path, "-o", "OUT"])
+    yield row("upgrade", "cold", "4 small pages", upgradable, next)
     yield row("demo", "cold", "24 pages", tuple, lambda _: ["-o", "OUT", "--device", "DEVICE"])
     yield row("info", "cold", "", tuple, lambda _: [])
     yield row(

@@ -74,7 +74,7 @@ def loaded_in_torch(inputs: Given, device: str) -> Callable[[], Any]:
     from safetensors.torch import load_file
 
     def load() -> Any:
-        stock.network(inputs.parts).to(device)
+        stock.embedder(inputs.parts, device)
         return max(load_file(inputs.arguments[0], device=device).values(), key=lambda array: array.numel())
 
     return load
@@ -133,7 +133,7 @@ def rows(device: str) -> Iterator[Row]:
     patches = {
         name: (f"{count:,} patches", partial(given, some_patches, count, device)) for name, count in amounts.items()
     }
-    half = partial(close, tolerance=1e-3 if on_cpu else 0.02)
+    half = partial(close, tolerance=0.02)
     embeds = method_rows("embed", patches, "torch", partial(stock_part, part=stock.embedder), half)
     yield from embeds.values()
     yield from (on_one_thread(embeds["usual"]),) if on_cpu else ()

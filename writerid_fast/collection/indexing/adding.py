@@ -50,7 +50,7 @@ def add_pages(
                 transaction.put(row, None)
             transaction.label(*stored_labels)
         with closing(_outcomes(plan, encode, model)) as outcomes:
-            unread = _store(catalogue, plan, outcomes, *new_labels, progress)
+            unread = store_outcomes(catalogue, plan, outcomes, *new_labels, progress)
         if gone := [row.name for row in plan.cut_out if row.source not in unread]:
             logger.warning("Removing pages that their files no longer hold: %s", ", ".join(gone))
             with catalogue.changing() as transaction:
@@ -66,7 +66,7 @@ def _outcomes(plan: Plan, encode: Encode, model: Callable[[], Model]) -> Generat
         yield from encode(in_files)
 
 
-def _store(
+def store_outcomes(
     catalogue: Catalogue,
     plan: Plan,
     outcomes: Generator[Encoded, None, None],

@@ -19,6 +19,7 @@ FORMAT_VERSION = 1
 APPLICATION_ID = int.from_bytes(b"WrID")
 CATALOGUE = "catalogue.sqlite"
 LOCK = "writer.lock"
+MODEL = "model.safetensors"
 _HALF = np.dtype("<f2")
 _TABLES = {"collection", "pages", "vectors"}
 
@@ -151,6 +152,10 @@ class Transaction:
         self._run(
             "INSERT OR REPLACE INTO vectors SELECT id, ?, ? FROM pages WHERE name = ?", [sketch, vector, row.name]
         )
+
+    def set_model(self, model: str, dimensions: int) -> None:
+        """The same transaction must replace every vector."""
+        self._run("UPDATE collection SET model = ?, dimensions = ?", [model, dimensions])
 
     def remove(self, names: Iterable[str]) -> None:
         for name in names:

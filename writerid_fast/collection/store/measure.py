@@ -12,10 +12,13 @@ from ...kernels.runtime.arrays import Array, to_host
 from ...model import Model
 from ...pages import PageInputs
 from ...streaming import Outcome
+from ...writing import Outlines, Writing
 
 SKETCH_SIDE = 32
 _SAMPLED_SIDE = 256
 _LAYOUT_RANK = 2
+_FRAME = 1.8  # standard deviations each way, which is about the edge of an evenly filled block
+_SLACK = 7  # Of blur, in the frame's pixels, since a stray mark shifts the frame a little.
 _CLIPPED_AT = 2  # standard deviations, so that one blot cannot decide
 
 
@@ -29,7 +32,7 @@ class Measures(NamedTuple):
 
 def measure_pages(model: Model, pages: PageInputs) -> Generator[Outcome, None, None]:
     """Each outcome's value is the page's `Measures`."""
-    outcomes = model.outcomes(pages, also=lambda binary: (count_strokes(binary), sketch(binary)))
+    outcomes = model.outcomes(pages, also=lambda writing: (count_strokes(writing.binary), sketch(writing)))
     with closing(outcomes):
         for page in outcomes:
             yield page if page.error else page._replace(value=Measures(page.value[0], *page.value[1]))
@@ -41,12 +44,25 @@ def count_strokes(binary: Array) -> float:
     return spacing.gaps / spacing.pixels if spacing.gaps else 0.0
 
 
-def sketch(binary: Array) -> np.ndarray:
+def sketch(writing: Writing) -> np.ndarray:
     """Where the ink lies, as flat int8, without the margins, columns and lines that all pages of a book share."""
-    step = max(1, min(binary.shape) // _SAMPLED_SIDE)
-    sample = 255 - to_host(binary[::step, ::step]).astype(np.float32)
+    step = max(1, min(writing.binary.shape) // _SAMPLED_SIDE)
+    sample = 255 - to_host(writing.binary[::step, ::step]).astype(np.float32)
+    if isinstance(writing, Outlines):
+        sample = _framed(sample, writing.skew)
     ink = cv2.resize(sample, (SKETCH_SIDE, SKETCH_SIDE), interpolation=cv2.INTER_AREA)
     left, strengths, right = np.linalg.svd(ink)
     detail = ink - (left[:, :_LAYOUT_RANK] * strengths[:_LAYOUT_RANK]) @ right[:_LAYOUT_RANK]
     detail -= cv2.GaussianBlur(detail, (0, 0), 2)
     return np.rint(127 * np.clip(detail / (_CLIPPED_AT * detail.std() + 0.01), -1, 1)).astype(np.int8).ravel()
+
+
+def _framed(ink: np.ndarray, skew: float) -> np.ndarray:
+    """The written block alone and level, so that another scan's margins and skew do not count."""
+    moments, turn = cv2.moments(ink), cv2.getRotationMatrix2D((0, 0), -skew, 1)[:, :2]
+    mass = moments["m00"] + 1e-9
+    covariance = np.array([[moments["mu20"], moments["mu11"]], [moments["mu11"], moments["mu02"]]]) / mass
+    to_frame = turn * _SAMPLED_SIDE / (2 * _FRAME * np.sqrt(np.diag(turn @ covariance @ turn.T)[:, None] + 1))
+    shift = _SAMPLED_SIDE / 2 - to_frame @ [moments["m10"], moments["m01"]] / mass
+    framed = cv2.warpAffine(ink, np.column_stack([to_frame, shift]), (_SAMPLED_SIDE, _SAMPLED_SIDE))
+    return cv2.GaussianBlur(framed, (0, 0), _SLACK)

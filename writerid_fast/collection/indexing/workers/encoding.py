@@ -69,8 +69,10 @@ def encode_rows(
 def rehearse(model: Model) -> None:
     """Encode a drawn page. A process that can is not to blame if it then fails on a real one."""
     pixels = np.full((160, 240), 255, np.uint8)
-    for line in range(1, 6):
-        cv2.putText(pixels, "a rehearsal page", (5, 30 * line), cv2.FONT_HERSHEY_SCRIPT_SIMPLEX, 0.9, (0,), 2)
+    turn = np.arange(0, 100, 0.2)
+    for line in range(1, 5):  # Loops, since a finder would stop at print.
+        x, y = 20 + 2 * turn - 5 * np.sin(turn), 32 * line + (6 + 4 * np.sin(0.37 * turn + line)) * np.cos(turn)
+        cv2.polylines(pixels, [np.column_stack([x, y]).astype(np.int32)], False, (0,), 2, cv2.LINE_AA)
     list(measure_pages(model, pixels))
 
 
