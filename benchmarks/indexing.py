@@ -72,7 +72,10 @@ def main(counts: Iterable[int]) -> None:
         with tempfile.TemporaryDirectory() as folder:
             write_files(Path(folder, "scans"), count)
             in_new_process(create, folder)
-            for run in "first", "again":
+            for run in "first", "again", "moved":
+                if run == "moved":
+                    for book in list(Path(folder, "scans").iterdir()):
+                        book.rename(book.with_name(f"moved-{book.name}"))
                 encoded, wall, cpu, memory = in_new_process(add, folder)
                 print(f"| {count:,} | {run} | {encoded:,} | {wall:.1f} | {cpu / count * 1e6:.0f} | {memory:.0f} |")
 

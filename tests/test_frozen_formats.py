@@ -72,7 +72,7 @@ def test_collections_find_their_moved_pages_and_can_be_extended(expected):
     collection = wf.Collection.open("collection", "cpu")
     before = collection.vectors()
     collection.remove("b/1.png")
-    added = collection.add("pages")
+    added = collection.add(["pages", "pages/b/1.png"])
     assert (added.encoded, len(added.unchanged), list(added.left_out)) == (["b/1.png"], 5, ["blank.png"])
     assert collection["book.tif#2"].writer == "Clara" and collection.read("book.tif#2").shape == (200, 320)
     assert_same_vectors(collection.vectors(), before, collection.model)

@@ -34,7 +34,7 @@ def test_layouts(labels_from, caplog, text, encoding):
 
 
 def test_spaces_and_accents(labels_from):
-    assert labels_from("à Noé.png Zoé\n", ["a\u0300 Noe\u0301.png"], "cp1252").labels == ["Zoé"]
+    assert labels_from("à Noé.png Zoé\n", ["a\u0300 Noe\u0301.png"]).labels == ["Zoé"]
 
 
 def test_spellings_of_one_class(labels_from):

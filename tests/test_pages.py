@@ -1,8 +1,10 @@
 import os
+import sys
 import unicodedata
 
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image, ImageDraw
 
 import writerid_fast as wf
@@ -83,6 +85,59 @@ def test_a_book_past_the_limit_of_pages_is_refused(tmp_path, monkeypatch):
         next(wf.read_pages(book))
 
 
+DEEP = PAGE * np.uint16(257)
+COLOUR = np.dstack([DEEP] * 3)
+SAMPLES = {
+    "planar": (np.stack([PAGE] * 3), {"photometric": "rgb", "planarconfig": "separate"}),
+    "planar 16-bit": (np.stack([DEEP] * 3), {"photometric": "rgb", "planarconfig": "separate", "compression": "lzw"}),
+    "12-bit colour": (np.rint(COLOUR * (4095 / 65535)).astype(np.uint16), {"photometric": "rgb"}),
+    "big-endian BigTIFF": (PAGE, {"bigtiff": True, "byteorder": ">"}),
+    "big-endian 16-bit": (DEEP, {"byteorder": ">"}),
+    "16-bit alpha": (np.dstack([0 * DEEP, ~DEEP]), {"photometric": "minisblack", "extrasamples": ["unassalpha"]}),
+    "premultiplied": (np.dstack([0 * COLOUR, ~DEEP]), {"photometric": "rgb", "extrasamples": ["assocalpha"]}),
+    "half floats": (np.float16(PAGE / 255), {}),
+    "doubles": (PAGE / 255, {"byteorder": ">"}),
+    "colour floats": (np.float32(COLOUR / 65535), {"photometric": "rgb"}),
+    "negative floats": (np.float32(1 - PAGE / 255), {"photometric": "miniswhite"}),
+    "turned": (np.rot90(COLOUR), {"photometric": "rgb", "extratags": [(274, "H", 1, 6)]}),
+}
+
+
+@pytest.mark.parametrize("kind", SAMPLES)
+def test_any_layout_of_a_tiffs_samples_gives_the_same_pages(tmp_path, kind):
+    samples, options = SAMPLES[kind]
+    of_file = {name: value for name, value in options.items() if name in ("bigtiff", "byteorder")}
+    with tifffile.TiffWriter(tmp_path / "a.tif", **of_file) as tiff:
+        for _ in range(2):
+            tiff.write(samples, **{name: value for name, value in options.items() if name not in of_file})
+    np.testing.assert_array_equal(list(wf.read_pages(tmp_path / "a.tif")), [PAGE, PAGE])
+    os.truncate(tmp_path / "a.tif", (tmp_path / "a.tif").stat().st_size - 2000)
+    with pytest.raises(UnreadablePageError, match="truncated"):
+        list(wf.read_pages(tmp_path / "a.tif"))
+
+
+@pytest.mark.parametrize("suffix", [".tif", ".png", ".jpg", ".bmp", ".pdf"])
+def test_oblong_pixels_are_made_square(tmp_path, suffix):
+    page = only_page(saved(tmp_path / f"fax{suffix}", PAGE[::2], dpi=(200, 100)))
+    assert page.shape == PAGE.shape and np.abs(page.astype(int) - PAGE).mean() < 12
+
+
+@pytest.mark.parametrize("suffix", [".tif", ".jpg"])
+def test_oblong_pixels_of_a_turned_page(tmp_path, suffix):
+    exif = Image.Exif()
+    exif[274] = 6
+    assert only_page(saved(tmp_path / f"a{suffix}", np.rot90(PAGE[::2]), dpi=(100, 200), exif=exif)).shape == PAGE.shape
+
+
+def test_avif_and_heic(tmp_path, monkeypatch):
+    pytest.importorskip("pillow_heif").from_pillow(Image.fromarray(PAGE)).save(tmp_path / "a.heic", quality=95)
+    saved(tmp_path / "a.avif", PAGE, quality=95)
+    assert [np.abs(page.read().astype(int) - PAGE).mean() < 2 for page in find_pages(tmp_path)] == [True, True]
+    monkeypatch.setitem(sys.modules, "pillow_heif", None)
+    with pytest.raises(UnreadablePageError, match=r"writerid-fast\[heic\]"):
+        only_page(tmp_path / "a.heic")
+
+
 def test_floats_from_zero_to_one(tmp_path):
     np.testing.assert_array_equal(only_page(saved(tmp_path / "a.tif", (PAGE / 255).astype(np.float32))), PAGE)
 
@@ -151,7 +206,7 @@ def test_the_limit_is_ours_and_not_pillows(tmp_path):
 
 def test_folders_give_their_images_and_ignore_the_rest(tmp_path):
     wanted = ["a/1.JPG", "b/1.JPG", "b/lettre à Noé.png"]
-    for name in [*wanted, "._1.jpg", ".cache/2.png"]:
+    for name in [*wanted, "._1.jpg", ".cache/2.png", "a/@eaDir/1.JPG/thumb.jpg", "$RECYCLE.BIN/3.png"]:
         saved(tmp_path / name, PAGE)
     for name in ["Thumbs.db", "vectors.npz", "model.safetensors"]:
         (tmp_path / name).touch()

@@ -23,8 +23,8 @@ def grey_image(pixels, width=None, height=None, more=""):
     return stream(entries, zlib.compress(pixels.tobytes()))
 
 
-def jpeg_image(data):
-    entries = "/Subtype /Image /Width 240 /Height 160 /ColorSpace /DeviceRGB /BitsPerComponent 8 /Filter /DCTDecode"
+def jpeg_image(data, colours="/DeviceRGB"):
+    entries = f"/Subtype /Image /Width 240 /Height 160 /ColorSpace {colours} /BitsPerComponent 8 /Filter /DCTDecode"
     return stream(entries, data)
 
 
@@ -121,6 +121,28 @@ def test_a_fax_scan_keeps_its_polarity(read, tmp_path, caplog, kind, is_inverted
 def test_ink_on_a_transparent_ground(read):
     page = read([grey_image(0 * PAGE, more="/SMask 6 0 R"), grey_image(255 - PAGE)], WHOLE_PAGE)
     np.testing.assert_array_equal(page, PAGE)
+
+
+TINT = "[/Separation /Ink /DeviceGray << /FunctionType 2 /Domain [0 1] /C0 [1] /C1 [0] /N 1 >>]"
+ALTERED = {
+    "decode array": (255 - PAGE, "/DeviceGray /Decode [1 0]", WHOLE_PAGE),
+    "soft mask": (0 * PAGE, "/DeviceGray /SMask 6 0 R", WHOLE_PAGE),
+    "colour space": (255 - PAGE, TINT, WHOLE_PAGE),
+    "cmyk": (Image.fromarray(PAGE).convert("CMYK"), "/DeviceCMYK", WHOLE_PAGE),
+    "clip": (PAGE, "/DeviceGray", f"0 0 120 160 re W n {WHOLE_PAGE}"),
+    "covered": (PAGE, "/DeviceGray", f"q {WHOLE_PAGE} Q 1 g 0 0 120 160 re f"),
+    "askew": (PAGE, "/DeviceGray", "200 60 -40 133 30 -10 cm /I0 Do"),
+}
+
+
+@pytest.mark.parametrize("kind", ALTERED)
+def test_an_image_that_the_page_alters_is_read_as_a_viewer_shows_it(read, pdfium, tmp_path, kind):
+    pixels, colours, drawing = ALTERED[kind]
+    objects = [jpeg_image(saved(tmp_path / "a.jpg", pixels, quality=95).read_bytes(), colours)]
+    page = read(objects + [grey_image(255 - PAGE)] * ("SMask" in colours), drawing)
+    with pdfium.PdfDocument(tmp_path / "a.pdf") as document:
+        shown = document[0].render(grayscale=True).to_numpy().astype(int)
+    assert np.abs(np.array(Image.fromarray(page).resize((240, 160), Image.Resampling.BOX)) - shown).mean() < 8
 
 
 def test_a_scan_in_strips_is_joined_at_its_resolution(read):

@@ -142,3 +142,12 @@ def test_a_file_that_is_no_checkpoint_is_refused_and_kept(tmp_path):
         with pytest.raises(ValueError, match="not a checkpoint"):
             train(checkpoint=path)
         assert path.read_bytes() == content
+
+
+def test_a_checkpoint_can_be_made_where_sqlite_first_writes_one_byte(tmp_path):
+    """As it does on exFAT under macOS."""
+    (tmp_path / "run").write_bytes(b"S")
+    with saving_to(tmp_path / "run") as stage:
+        stage.then("first").save({"x": np.ones(1)})
+    with saving_to(tmp_path / "run") as stage:
+        assert stage.then("first").is_done

@@ -20,6 +20,7 @@ import numpy as np
 
 from .progress import Progress, silent
 from .storage.atomic import replacing
+from .storage.identity import sampled_digest, stamp_of
 from .storage.npy_file import mapped
 from .writing import PATCH_SIZE
 
@@ -146,16 +147,18 @@ def _page_bounds(offsets: np.ndarray) -> list[int]:
 
 def _claim(file: PatchFile, model: "Model") -> None:
     """Record what the output is made from, and refuse to add to one that was made from anything else."""
-    status = file.source.stat()
+    stamp = stamp_of(file.source)
     origin = {
         "model": model.fingerprint,
-        "input": {"name": file.source.name, "bytes": status.st_size, "modified_ns": status.st_mtime_ns},
+        "input": {"name": file.source.name, "bytes": stamp.size, "modified_ns": stamp.modified},
+        "content": sampled_digest(file.source),
         "offsets": None if file.offsets is None else hashlib.sha256(file.offsets.tobytes()).hexdigest(),
         "parts": file.bounds,
     }
     record = file.output.with_suffix(".json")
     if file.output.exists() or any(file.parts_folder.glob("[0-9]*.npy")):
         earlier = json.loads(record.read_text()) if record.exists() else {}
+        earlier.setdefault("content", origin["content"])  # Records of release 0.2.0 lack it.
         if changed := [key for key in origin if earlier.get(key) != origin[key]]:
             raise ValueError(
                 f"{file.output if file.output.exists() else file.parts_folder} was made from a different {changed[0]}; "

@@ -81,7 +81,7 @@ def archive(tmp_path_factory):
     os.truncate(saved(folder / "cut.jpg", PAGE), 3000)
     os.mkfifo(folder / "pipe.png")
     (folder / "dangling.png").symlink_to("nowhere")
-    for name in "empty.tif", "Thumbs.db", "._grey.png", "phone.heic":
+    for name in "empty.tif", "Thumbs.db", "._grey.png", "phone.dng":
         (folder / name).touch()
     return folder
 
@@ -115,7 +115,7 @@ def test_bad_pages_are_named_and_the_rest_go_on(encoded):
     assert set(left_out) == {*NO_WRITING, *UNREADABLE}
     assert all(f"{name}: no writing" in result.stderr for name in NO_WRITING)
     assert all(cause in left_out[name] and f"{name}: unreadable" in result.stderr for name, cause in UNREADABLE.items())
-    assert "1 .heic" in result.stderr
+    assert "1 .dng" in result.stderr
 
 
 def test_a_collection_takes_the_same_pages_and_a_blank_matches_none(archive, encoded, quick_model):

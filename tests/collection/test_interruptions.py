@@ -165,10 +165,10 @@ def test_ctrl_c(runs, tmp_path, capsys, monkeypatch):
     monkeypatch.setattr(catalogue.Transaction, "put", interrupted)
     monkeypatch.setattr(indexing, "SECONDS_BETWEEN_COMMITS", 0)
     assert runs[0].index(tmp_path / "c") == 130
-    assert assert_resumes(runs[0], tmp_path / "c", capsys) == 11
+    assert assert_resumes(runs[0], tmp_path / "c", capsys) == 12
 
 
-@pytest.mark.parametrize(("created", "kilobytes"), [(False, 0), (False, 100), (True, 20), (True, 60)])
+@pytest.mark.parametrize(("created", "kilobytes"), [(False, 0), (False, 100), (True, 20), (True, 130)])
 def test_a_full_disk(runs, tmp_path, capsys, tiny_model, created, kilobytes):
     """A limit on the size of files fails a write midway, as a full disk does."""
     folder, (reader, writer) = tmp_path / "c", os.pipe()
@@ -184,7 +184,7 @@ def test_a_full_disk(runs, tmp_path, capsys, tiny_model, created, kilobytes):
     os.close(writer)
     with os.fdopen(reader) as messages:
         assert ("disk full" if created else "too large") in messages.read()
-    assert (assert_resumes(runs[0], folder, capsys) < 21) == (kilobytes == 60)
+    assert (assert_resumes(runs[0], folder, capsys) < 21) == (kilobytes == 130)
 
 
 @contextmanager

@@ -32,11 +32,11 @@ def test_only_new_and_changed_pages_are_encoded(collection, scans):
     with pytest.raises(ValueError, match="has changed"):
         collection.read("a/1.png")
     assert collection.add(scans).encoded == ["a/1.png", "b/3.png"]
-    assert collection["a/1.png"].writer == "a"
+    assert (collection["a/1.png"].writer, collection["a/1.png (earlier)"].writer) == (None, "a")
     assert collection.add(scans / "b").unchanged == ["b/0.png", "b/1.png", "b/2.png", "b/3.png"]
 
     moved = scans.rename(scans.with_name("moved"))
-    assert len(collection.add(moved).unchanged) == len(collection) == 7
+    assert len(collection.add(moved).unchanged) == len(collection) - 1 == 7
     assert collection["b/3.png"].source == moved / "b/3.png"
 
 
@@ -73,7 +73,7 @@ def test_a_document_is_a_file_of_pages_or_a_folder(collection, tmp_path):
     collection.add(tmp_path / "in")
     assert "book.tif#2" in collection
     collection.add(saved(tmp_path / "in/book.tif", scribble(0)))
-    assert "book.tif#2" not in collection
+    assert "book.tif#2" not in collection and "book.tif#2 (earlier)" in collection
 
 
 def test_arrays_and_names_that_are_not_unicode(collection, tmp_path):
@@ -84,14 +84,14 @@ def test_arrays_and_names_that_are_not_unicode(collection, tmp_path):
     np.testing.assert_array_equal(collection.read("caf\\xe9.png"), scribble(2))
 
 
-def test_a_page_gone_blank_leaves_and_a_damaged_one_stays(collection, scans):
+def test_a_page_stays_if_its_file_goes_blank_or_is_damaged(collection, scans):
     collection.add(scans)
     saved(scans / "a/0.png", BLANK)
     (scans / "a/1.png").write_bytes(b"")
     for _ in range(2):
         added = collection.add(scans)
         assert added.unreadable and sorted(added.left_out) == ["a/0.png", "a/1.png"]
-        assert [page.name for page in collection.pages] == NAMES[1:]
+        assert [page.name for page in collection.pages] == ["a/0.png (earlier)", *NAMES[1:]]
 
 
 def test_removing_is_all_or_nothing(collection, scans):
@@ -143,7 +143,7 @@ def test_a_second_writer_is_refused_while_readers_go_on(collection, scans, monke
 @pytest.mark.parametrize(
     ("statement", "message"),
     [
-        ("PRAGMA user_version = 2", "version 2.*upgrade"),
+        ("PRAGMA user_version = 3", "version 3.*upgrade"),
         ("PRAGMA application_id = 0", "not the catalogue"),
         ("UPDATE vectors SET vector = x'00'", "damaged"),
         ("UPDATE collection SET model = 'other'", "does not give the stored vectors"),

@@ -58,7 +58,9 @@ def test_pages_that_cannot_be_encoded_again_are_named_and_nothing_changes(collec
     before = contents(collection.path)
     result = run("upgrade", collection.path, "--model", archive.model)
     assert result.exit_code == 1 and "3 of its pages" in result.stderr
-    assert all(cause in result.stderr for cause in ("a/0.png is missing", "b/1.png: its file has changed", "bare: it"))
+    assert all(
+        cause in result.stderr for cause in ("a/0.png is missing", "b/1.png: its file has changed", "bare: no file")
+    )
     assert contents(collection.path) == before and not (collection.path / upgrading.STAGING).exists()
 
 

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from .label_options import LabelColumn, PageColumn, table_or_folders
+from .label_options import Encoding, LabelColumn, PageColumn, labels_option
 from .options import Device, Json, ModelFile, Seed, Threads, prepare_output
 from .rows import Cell, Csv, check_one_format, print_csv, print_json, print_table
-from .terminal import EXIT_SOME_UNREADABLE
-from .vector_input import LabelOptions, PagesOrVectors, read_vectors
+from .terminal import EXIT_SOME_UNREADABLE, plain
+from .vector_input import PagesOrVectors, read_vectors
 
 if TYPE_CHECKING:
     from ..model.page_vectors import PageVectors
@@ -19,12 +19,7 @@ if TYPE_CHECKING:
 app = typer.Typer(no_args_is_help=True, help="Learn to tell script types apart, name a page's type, or score that.")
 
 Classifier = Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="A file that `classify fit` wrote.")]
-Classes = Annotated[
-    str | None,
-    typer.Option(
-        callback=table_or_folders, help="A table of pages and classes, or 'folders'.", show_default="CLaMM's own table"
-    ),
-]
+Classes = Annotated[str | None, labels_option("The classes", "CLaMM's own table")]
 
 
 @app.command()
@@ -34,6 +29,7 @@ def fit(
     labels: Classes = None,
     page_column: PageColumn = None,
     label_column: LabelColumn = None,
+    encoding: Encoding = None,
     model: ModelFile = None,
     cost: Annotated[float | None, typer.Option("--c", help="The SVM's C.", show_default="by validation")] = None,
     seed: Seed = 0,
@@ -46,17 +42,18 @@ def fit(
     if any(path and path.resolve() == output.resolve() for path in (model, labels and Path(labels), *pages)):
         raise typer.BadParameter(f"{output} is one of the inputs", param_hint="--output")
     from ..kernels.runtime.threads import limit
+    from ..pages.labels import LabelSource
     from ..studies.classify import ScriptClassifier
 
     prepare_output(output)
-    options = LabelOptions(labels, page_column, label_column, from_names=False)
+    options = LabelSource(labels, page_column, label_column, encoding=encoding, kind="class")
     encoded, classes = read_vectors(pages, options, model, device, threads)
     classifier = ScriptClassifier(C=cost, seed=seed)
     classifier.fingerprint = encoded.model
     with limit(threads):
         classifier.fit(encoded.vectors.astype("float32"), [classes[page] for page in encoded.pages]).save(output)
     validated = f", {classifier.validation_[classifier.C_]:.1f}% right in validation" if classifier.validation_ else ""
-    print(f"Wrote {output}: {len(classifier.classes_)} classes, C = {classifier.C_:g}{validated}")
+    print(plain(f"Wrote {output}: {len(classifier.classes_)} classes, C = {classifier.C_:g}{validated}"))
     _finish(encoded)
 
 
@@ -101,16 +98,18 @@ def score(
     labels: Classes = None,
     page_column: PageColumn = None,
     label_column: LabelColumn = None,
+    encoding: Encoding = None,
     model: ModelFile = None,
     as_json: Json = False,
     device: Device = "auto",
     threads: Threads = None,
 ) -> None:
     """Compare the answers with known classes: the accuracy and the confusion matrix."""
+    from ..pages.labels import LabelSource
     from ..studies.classify import ScriptClassifier
 
     loaded = ScriptClassifier.load(classifier)
-    options = LabelOptions(labels, page_column, label_column, from_names=False)
+    options = LabelSource(labels, page_column, label_column, encoding=encoding, kind="class")
     encoded, classes = read_vectors(pages, options, model, device, threads, check_model=loaded.check_model)
     truth, missing = ([classes[page] for page in names] for names in (encoded.pages, encoded.left_out))
     confusion = loaded.confusion(encoded.vectors.astype("float32"), truth, missing)

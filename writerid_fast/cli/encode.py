@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from .options import Device, ModelFile, Pages, Threads, list_pages, prepare_output
-from .terminal import EXIT_SOME_UNREADABLE, progress_bars
+from .terminal import EXIT_SOME_UNREADABLE, plain, progress_bars
 
 
 def encode(
@@ -30,6 +30,6 @@ def encode(
     with progress_bars() as progress:
         encoded = encode_to_file(loaded, found, output, progress)
     unchanged = f" ({encoded.n_unchanged} unchanged)" if encoded.n_unchanged else ""
-    print(f"Wrote {output}: {encoded.n_pages} pages, {len(encoded.left_out)} left out{unchanged}")
+    print(plain(f"Wrote {output}: {encoded.n_pages} pages, {len(encoded.left_out)} left out{unchanged}"))
     if encoded.any_unreadable:
         raise typer.Exit(EXIT_SOME_UNREADABLE)

@@ -8,10 +8,10 @@ import typer
 from rich import box
 from rich.table import Table
 
-from .label_options import LabelColumn, PageColumn, table_or_folders
+from .label_options import Encoding, LabelColumn, PageColumn, labels_option
 from .options import Device, Json, ModelFile, Threads
 from .terminal import EXIT_SOME_UNREADABLE, results
-from .vector_input import LabelOptions, PagesOrVectors, Split, read_vectors
+from .vector_input import PagesOrVectors, Split, read_vectors
 
 
 class Protocol(StrEnum):
@@ -21,16 +21,10 @@ class Protocol(StrEnum):
 
 def evaluate(
     pages: PagesOrVectors,
-    labels: Annotated[
-        str | None,
-        typer.Option(
-            callback=table_or_folders,
-            help="A table of pages and writers, or 'folders'.",
-            show_default="a benchmark's own, or the file name up to - or _",
-        ),
-    ] = None,
+    labels: Annotated[str | None, labels_option("The writers", "a benchmark's own, or names")] = None,
     page_column: PageColumn = None,
     label_column: LabelColumn = None,
+    encoding: Encoding = None,
     split: Annotated[Split | None, typer.Option(help="The part of CVL to take.", show_default="both")] = None,
     model: ModelFile = None,
     protocol: Annotated[
@@ -45,8 +39,10 @@ def evaluate(
     threads: Threads = None,
 ) -> None:
     """Let every page search for its writer's other pages, and score the rankings."""
+    from ..pages.labels import LabelSource
+
     encoded, writers = read_vectors(
-        pages, LabelOptions(labels, page_column, label_column), model, device, threads, split
+        pages, LabelSource(labels, page_column, label_column, encoding=encoding), model, device, threads, split
     )
     used = protocol or encoded.protocol
     scores = encoded.evaluate(writers, used)

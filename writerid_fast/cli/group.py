@@ -9,7 +9,7 @@ import typer
 
 from .collection_options import CollectionFolder
 from .html_report import Html, write_html
-from .options import Json
+from .options import Json, Threads
 from .rows import Cell, Csv, check_one_format, print_csv, print_json, print_table
 from .terminal import notices, progress_bars
 
@@ -32,12 +32,13 @@ def group(
     as_json: Json = False,
     as_csv: Csv = False,
     html: Html = None,
+    threads: Threads = None,
 ) -> None:
     """Find the pages, or the documents, that share a hand. It needs no labels."""
     check_one_format(as_json, as_csv)
     from ..collection import Collection
 
-    opened = Collection.open(collection)
+    opened = Collection.open(collection, threads=threads)
     found: Sequence[Any]
     rows: list[Sequence[Cell]]
     with progress_bars() as progress:

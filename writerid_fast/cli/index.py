@@ -1,28 +1,37 @@
 """`writerid-fast index`, `label`, `remove` and `upgrade`: the commands that change a collection."""
 
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from .collection_options import CollectionFolder
-from .label_options import DocumentColumn, LabelColumn, PageColumn, table_folders_or_names
-from .options import Device, ModelFile, Pages, Threads
-from .terminal import EXIT_SOME_UNREADABLE, progress_bars
+from .label_options import FORMS, DocumentColumn, Encoding, LabelColumn, PageColumn, check_labels, labels_option
+from .options import Device, ModelFile, Threads
+from .terminal import EXIT_SOME_UNREADABLE, plain, progress_bars
 
 if TYPE_CHECKING:
     from ..collection import Collection
 
-_LABELS_HELP = "A table of pages and writers, 'folders', or 'names' for the file name up to - or _."
+
+def _check_pages(paths: list[Path]) -> list[Path]:
+    for path in paths:
+        if not (path.exists() or Path(re.sub(r"#\d+$", "", str(path))).is_file()):
+            raise typer.BadParameter(f"Path {str(path)!r} does not exist.")
+    return paths
 
 
 def index(
-    pages: Pages,
+    pages: Annotated[
+        list[Path], typer.Argument(callback=_check_pages, readable=False, help="Image files, or folders of them.")
+    ],
     output: Annotated[Path, typer.Option("--output", "-o", file_okay=False, help="The collection's folder.")],
-    labels: Annotated[str | None, typer.Option(callback=table_folders_or_names, help=_LABELS_HELP)] = None,
+    labels: Annotated[str | None, labels_option("The writers")] = None,
     page_column: PageColumn = None,
     label_column: LabelColumn = None,
     document_column: DocumentColumn = None,
+    encoding: Encoding = None,
     model: ModelFile = None,
     device: Device = "auto",
     threads: Threads = None,
@@ -48,6 +57,7 @@ def index(
             page_column=page_column,
             label_column=label_column,
             document_column=document_column,
+            encoding=encoding,
             scheduler=scheduler,
             wait_for_workers=wait_for_workers,
             progress=progress,
@@ -58,41 +68,48 @@ def index(
             raise ValueError(f"none of the {len(added.left_out)} pages could be encoded")
         collection.prepare(progress)
     counts = {"encoded": added.encoded, "unchanged": added.unchanged, "left out": added.left_out}
+    counts |= {"scanned again": added.rescanned, "set aside": added.set_aside}
     done = ", ".join(f"{len(names)} {what}" for what, names in counts.items() if names)
-    print(f"{output}: {_contents(collection)} ({done})")
+    changed = f"; {_labels(added.labels_changed)} changed" if labels else ""
+    print(plain(f"{output}: {_contents(collection)} ({done}){changed}"))
     if added.unreadable:
         raise typer.Exit(EXIT_SOME_UNREADABLE)
 
 
 def label(
     collection: CollectionFolder,
-    labels: Annotated[str, typer.Argument(callback=table_folders_or_names, help=_LABELS_HELP)],
+    labels: Annotated[str | None, typer.Argument(callback=check_labels, help=f"The writers: {FORMS}.")] = None,
     page_column: PageColumn = None,
     label_column: LabelColumn = None,
     document_column: DocumentColumn = None,
+    encoding: Encoding = None,
     replace: Annotated[bool, typer.Option("--replace", help="Clear the labels that it does not give.")] = False,
+    undo: Annotated[bool, typer.Option("--undo", help="Take back the last change of labels.")] = False,
 ) -> None:
     """Give or correct a collection's writers and documents, without encoding again."""
+    if undo == (labels is not None):
+        raise typer.BadParameter("give either labels or --undo")
     from ..collection import Collection
 
     opened = Collection.open(collection)
-    before = set(opened.pages)
-    opened.label(
-        labels, page_column=page_column, label_column=label_column, document_column=document_column, replace=replace
-    )
-    print(f"{collection}: {_contents(opened)} ({len(set(opened.pages) - before)} changed)")
+    if labels is None:
+        done = f"{opened.undo_labels()} restored"
+    else:
+        columns = {"page_column": page_column, "label_column": label_column, "document_column": document_column}
+        done = f"{opened.label(labels, **columns, encoding=encoding, replace=replace)} changed"
+    print(plain(f"{collection}: {_contents(opened)} ({done})"))
 
 
 def remove(
     collection: CollectionFolder,
     pages: Annotated[list[str], typer.Argument(help="Names of the collection's pages.")],
 ) -> None:
-    """Take pages out of a collection. Their files stay."""
+    """Take pages out of a collection. Their files stay, and indexing their folder again passes over them."""
     from ..collection import Collection
 
     opened = Collection.open(collection)
     opened.remove(pages)
-    print(f"{collection}: {_contents(opened)} ({len(set(pages))} removed)")
+    print(plain(f"{collection}: {_contents(opened)} ({len(set(pages))} removed)"))
 
 
 def upgrade(
@@ -109,7 +126,11 @@ def upgrade(
             opened.prepare(progress)
     left_out = f", {len(added.left_out)} left out" if added.left_out else ""
     done = "it has this model already" if opened.fingerprint == before else f"{len(added.encoded)} encoded{left_out}"
-    print(f"{collection}: {_contents(opened)} ({done})")
+    print(plain(f"{collection}: {_contents(opened)} ({done})"))
+
+
+def _labels(count: int) -> str:
+    return f"{count} label{'s' * (count != 1)}"
 
 
 def _contents(collection: "Collection") -> str:

@@ -1,24 +1,22 @@
-"""The options that say where labels come from."""
+"""The options that say where labels come from. Every command that takes labels takes these."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 PageColumn = Annotated[str | None, typer.Option(help="The table's column of pages, by header or number.")]
 LabelColumn = Annotated[str | None, typer.Option(help="The table's column of labels.")]
 DocumentColumn = Annotated[str | None, typer.Option(help="The table's column of documents.")]
+Encoding = Annotated[str | None, typer.Option(help="Of a table that is not UTF-8 or UTF-16, such as cp1252.")]
+FORMS = "a table, 'folders', or 'names' for the file name up to - or _"
 
 
-def table_or_folders(labels: str | None) -> str | None:
-    return _table_or(labels, "folders")
+def labels_option(what: str, default: str | bool = False) -> Any:
+    return typer.Option(callback=check_labels, help=f"{what}: {FORMS}.", show_default=default)
 
 
-def table_folders_or_names(labels: str | None) -> str | None:
-    return _table_or(labels, "folders", "names")
-
-
-def _table_or(labels: str | None, *words: str) -> str | None:
-    if labels is not None and labels not in words and not Path(labels).is_file():
-        raise typer.BadParameter(f"{labels!r} is neither a file nor {' nor '.join(map(repr, words))}")
+def check_labels(labels: str | None) -> str | None:
+    if labels not in (None, "folders", "names") and not Path(str(labels)).is_file():
+        raise typer.BadParameter(f"{labels!r} is neither a file nor 'folders' nor 'names'")
     return labels

@@ -1,12 +1,13 @@
 """`writerid-fast reproduce`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from ..studies.paper.rows import CLASS_COUNTS, all_rows, chosen_rows
-from .label_options import table_or_folders
+from .label_options import Encoding, LabelColumn, PageColumn, labels_option
 from .options import Device, Seed, Threads
 from .terminal import EXIT_FAILED, EXIT_SOME_UNREADABLE, notices, progress_bars
 
@@ -21,12 +22,11 @@ def reproduce(
     test: Annotated[Path | None, typer.Argument(exists=True, file_okay=False, help="The test pages.")] = None,
     grey: Annotated[tuple[Path, Path] | None, _pair("Grey or colour pages, for Table IV.", file_okay=False)] = None,
     scripts: Annotated[tuple[Path, Path] | None, _pair("Pages of script types, for Table VI.", file_okay=False)] = None,
-    train_labels: Annotated[
-        str | None, typer.Option(callback=table_or_folders, help="The training writers: a table, or 'folders'.")
-    ] = None,
-    test_labels: Annotated[
-        str | None, typer.Option(callback=table_or_folders, help="The test writers, likewise.")
-    ] = None,
+    train_labels: Annotated[str | None, labels_option("The training writers")] = None,
+    test_labels: Annotated[str | None, labels_option("The test writers")] = None,
+    page_column: PageColumn = None,
+    label_column: LabelColumn = None,
+    encoding: Encoding = None,
     script_labels: Annotated[tuple[Path, Path] | None, _pair("The tables of script types.", dir_okay=False)] = None,
     rows: Annotated[
         str | None, typer.Option(help="Rows, tables (I to VI) or 'plot', with commas between.", show_default="all")
@@ -55,7 +55,11 @@ def reproduce(
             row.recipe(shared)
     except ValueError as error:
         raise typer.BadParameter(str(error), param_hint="--rows, --classes or --set") from error
+    from ..pages.labels import LabelSource
     from ..studies.paper.run import reproduce as run
+
+    writers = partial(LabelSource, page_column=page_column, label_column=label_column, encoding=encoding)
+    types = [LabelSource(table, encoding=encoding) for table in script_labels or (None, None)]
 
     with progress_bars() as progress:
         done = run(
@@ -63,8 +67,8 @@ def reproduce(
             (train, test) if train and test else None,
             grey=grey,
             scripts=scripts,
-            labels=(train_labels, test_labels),
-            script_labels=script_labels or (None, None),
+            labels=(writers(train_labels), writers(test_labels)),
+            script_labels=(types[0], types[1]),
             rows=names,
             class_counts=counts,
             settings=shared,

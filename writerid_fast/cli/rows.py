@@ -1,6 +1,7 @@
 """Print a command's results as a table, JSON or CSV."""
 
 import csv
+import io
 import json
 import re
 import sys
@@ -13,13 +14,12 @@ from rich import box
 from rich.table import Column, Table
 from rich.text import Text
 
-from .terminal import results
+from .terminal import plain, results
 
 Csv = Annotated[bool, typer.Option("--csv", help="Print CSV instead of a table.")]
 Cell = str | int | float | bool | None
 
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r\n]")
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _UNLIMITED = 100_000
 _MOST_ROWS_LAID_OUT = 2000  # Rich takes about a millisecond a row.
 
@@ -35,6 +35,8 @@ def print_json(records: Sequence[Any]) -> None:
 
 def print_csv(header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Windows would write its code page, and double each line's end.
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="")
     writer = csv.writer(sys.stdout)
     writer.writerow(header)
     for row in rows:
@@ -75,7 +77,7 @@ def _text(cell: Cell) -> Text:
 
 def _plain_text(cell: Cell) -> str:
     text = "" if cell is None else f"{cell:.3f}" if isinstance(cell, float) else str(cell)
-    return _CONTROL.sub(lambda found: repr(found[0])[1:-1], text)
+    return plain(text)
 
 
 def _plain(value: Any) -> Any:

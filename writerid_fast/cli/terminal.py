@@ -3,6 +3,7 @@
 import errno
 import io
 import logging
+import re
 import sys
 import time
 import warnings
@@ -20,6 +21,7 @@ EXIT_SOME_UNREADABLE = 3
 EXIT_INTERRUPTED = 130
 SECONDS_BETWEEN_LOG_LINES = 30
 _NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 
 # Without markup, so that a file named "[draft].png" is printed as it is.
 results = Console(markup=False, highlight=False, emoji=False)
@@ -27,9 +29,14 @@ notices = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_
 logger = logging.getLogger("writerid_fast")
 
 
+def plain(text: str) -> str:
+    """With control characters spelt out, so that a name can neither steer the terminal nor pass for another line."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
 class _NoticeHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        notices.print(record.getMessage(), style="yellow" if record.levelno >= logging.WARNING else None)
+        notices.print(plain(record.getMessage()), style="yellow" if record.levelno >= logging.WARNING else None)
 
 
 @contextmanager
@@ -51,7 +58,7 @@ def reporting(verbose: bool) -> Iterator[None]:
             raise typer.Exit(EXIT_INTERRUPTED) from error
         if verbose or not isinstance(error, ValueError | OSError | RuntimeError | MemoryError):
             raise
-        notices.print(f"Error: {_explained(error)}", style="red")
+        notices.print("\n  ".join(map(plain, f"Error: {_explained(error)}".split("\n  "))), style="red")
         raise typer.Exit(EXIT_FAILED) from error
     finally:
         logger.removeHandler(handler)

@@ -9,10 +9,10 @@ from typing import Annotated
 import typer
 
 from ..storage.atomic import sweep
-from .label_options import LabelColumn, PageColumn, table_folders_or_names
+from .label_options import Encoding, LabelColumn, PageColumn, labels_option
 from .options import Device, Pages, Seed, Threads, list_pages, prepare_output
 from .recipe_options import RecipeName, Settings, chosen_recipe
-from .terminal import EXIT_SOME_UNREADABLE, logger, progress_bars
+from .terminal import EXIT_SOME_UNREADABLE, logger, plain, progress_bars
 
 
 def train(
@@ -20,15 +20,10 @@ def train(
     output: Annotated[Path, typer.Option("--output", "-o", dir_okay=False, help="The model file to write.")],
     recipe: RecipeName = "default",
     settings: Settings = None,
-    labels: Annotated[
-        str | None,
-        typer.Option(
-            callback=table_folders_or_names,
-            help="Writers, as targets or to validate exemplar SVMs: a table, 'folders' or 'names'.",
-        ),
-    ] = None,
+    labels: Annotated[str | None, labels_option("Writers, as targets or to validate exemplar SVMs")] = None,
     page_column: PageColumn = None,
     label_column: LabelColumn = None,
+    encoding: Encoding = None,
     seed: Seed = 0,
     device: Device = "auto",
     threads: Threads = None,
@@ -37,13 +32,13 @@ def train(
     chosen = chosen_recipe(recipe, settings)
     if labels is None and chosen.targets == "writers":
         raise typer.BadParameter("is needed where the targets are writers", param_hint="--labels")
+    from ..pages.labels import LabelSource
     from ..storage.checkpoint import checkpoint_beside, delete_checkpoint
     from ..training.pipeline import train as train_model
-    from ..training.writers import read_writers
 
     prepare_output(output)
     found = list_pages(pages)
-    writers = None if labels is None else read_writers(labels, found, page_column, label_column)
+    writers = None if labels is None else LabelSource(labels, page_column, label_column, encoding=encoding)
     checkpoint = checkpoint_beside(output)
     with progress_bars() as progress, _unreadable_pages() as unreadable:
         model = train_model(found, chosen, seed, device, threads, checkpoint, progress, labels=writers)
@@ -51,7 +46,7 @@ def train(
     model.save(output)
     delete_checkpoint(checkpoint)
     changes = f" with {', '.join(settings)}" if settings else ""
-    print(f"Wrote {output}: recipe {recipe}{changes}, vectors of {model.dimensions} dimensions")
+    print(plain(f"Wrote {output}: recipe {recipe}{changes}, vectors of {model.dimensions} dimensions"))
     if unreadable:
         raise typer.Exit(EXIT_SOME_UNREADABLE)
 

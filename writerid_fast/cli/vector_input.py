@@ -1,7 +1,6 @@
 """What `evaluate` and `classify` take: pages, which they encode, or a file of vectors, and the labels of either."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -12,6 +11,7 @@ from .terminal import progress_bars
 
 if TYPE_CHECKING:
     from ..model.page_vectors import PageVectors
+    from ..pages.labels import LabelSource
 
 
 class Split(StrEnum):
@@ -25,19 +25,9 @@ PagesOrVectors = Annotated[
 ]
 
 
-@dataclass(frozen=True)
-class LabelOptions:
-    """Without a `source`, the labels are a benchmark's own or, if `from_names`, in the file names."""
-
-    source: str | None
-    page_column: str | None
-    label_column: str | None
-    from_names: bool = True
-
-
 def read_vectors(
     paths: list[Path],
-    labels: LabelOptions | None,
+    labels: "LabelSource | None",
     model: Path | None,
     device: str,
     threads: int | None,
@@ -65,34 +55,33 @@ def read_vectors(
     check_model(loaded.fingerprint)
     if labels:
         _require_source(labels, dataset.table)
-        found = dataset.labels(labels.source, page_column=labels.page_column, label_column=labels.label_column)
+        found = dataset.labels(labels)
         given = {page.name: label for page, label in zip(dataset.pages, found, strict=True)}
     with progress_bars() as progress:
         return PageVectors.encode(loaded, dataset.pages, progress), given
 
 
-def _stored_labels(path: Path, encoded: "PageVectors", labels: LabelOptions) -> dict[str, str | None]:
-    from ..pages.labels import read_labels
-
+def _stored_labels(path: Path, encoded: "PageVectors", labels: "LabelSource") -> dict[str, str | None]:
     names = [*encoded.pages, *encoded.left_out]
     if path.suffix.lower() == ".npy":
-        return dict(zip(names, _one_label_a_line(labels.source, len(names)), strict=True))
+        return dict(zip(names, _one_label_a_line(labels, len(names)), strict=True))
     _require_source(labels, None)
-    found = read_labels(labels.source, names, page_column=labels.page_column, label_column=labels.label_column)
-    return dict(zip(names, found.labels, strict=True))
+    return dict(zip(names, labels.labels(names).labels, strict=True))
 
 
-def _one_label_a_line(source: str | None, rows: int) -> list[str | None]:
-    if source in (None, "folders"):
+def _one_label_a_line(labels: "LabelSource", rows: int) -> list[str | None]:
+    from ..pages.labels.cells import read_text
+
+    if not labels.is_table:
         raise typer.BadParameter(
             "a .npy file has no names: give a file with a line for each row", param_hint="--labels"
         )
-    lines = Path(str(source)).read_text("utf-8-sig").splitlines()
+    lines = read_text(source := Path(str(labels.source)), labels.encoding).splitlines()
     if len(lines) < rows or any(line.strip() for line in lines[rows:]):
         raise ValueError(f"{source} must have one label a line for the {rows} vectors, but has {len(lines)} lines")
     return [line.strip() or None for line in lines[:rows]]
 
 
-def _require_source(labels: LabelOptions, table: Path | None) -> None:
-    if not (labels.source or table or labels.from_names):
+def _require_source(labels: "LabelSource", table: Path | None) -> None:
+    if not (labels.source or table or labels.kind != "class"):
         raise typer.BadParameter("give a table of pages and their classes, or 'folders'", param_hint="--labels")

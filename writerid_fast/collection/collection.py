@@ -16,6 +16,7 @@ from ..kernels.runtime.devices import Device
 from ..model import Model, load_model
 from ..model.file import has_older_default_recipe
 from ..pages import PageInputs
+from ..pages.labels import LabelSource
 from ..progress import Progress, silent
 from ..storage.atomic import sweep
 from .hands import grouping
@@ -23,7 +24,6 @@ from .hands.calibration import Calibration
 from .hands.identify import identify
 from .hands.pairs import AllPairs, NearPairs
 from .indexing.adding import add_pages
-from .indexing.labelling import LabelSource
 from .indexing.upgrading import model_file, upgrade_pages
 from .indexing.workers.encoding import ModelSetup
 from .results import Added, DocumentPair, Group, HandChange, Identification, SearchResult, StoredPage
@@ -31,8 +31,9 @@ from .search.matches import search
 from .search.queries import Queries, Region, each_query, resolve, unit_rows
 from .search.state import State
 from .store.catalogue import LOCK, MODEL, Catalogue, Header, PageRow
+from .store.labels import LabelChange
 from .store.measure import Measures
-from .store.sources import read_stored
+from .store.sources import listed, read_stored
 from .store.vectors import CollectionChangedError
 
 if TYPE_CHECKING:
@@ -108,7 +109,7 @@ class Collection:
         return len(self.state().rows)
 
     def __contains__(self, name: object) -> bool:
-        return name in self.state().numbers
+        return isinstance(name, str) and self.state().find(name) is not None
 
     def __getitem__(self, name: str) -> StoredPage:
         state = self.state()
@@ -143,16 +144,18 @@ class Collection:
         page_column: Column = None,
         label_column: Column = None,
         document_column: Column = None,
+        encoding: str | None = None,
         scheduler: "str | Client | None" = None,
         wait_for_workers: float = 60,
         progress: Progress = silent,
     ) -> Added:
         """Encode and store the pages that are new or changed. After an interruption, the same call continues.
 
-        `labels` is as for `label`. A page that cannot be encoded is named in a warning and in the result.
+        A stored page is known by its content wherever its file has moved, and a new scan of it by its look. None is
+        lost. `labels` is as for `label`, and is matched to these pages only. A page that cannot be encoded is named in a warning and in the result.
         With a Dask `scheduler`, its workers encode the files. Without any, the call waits `wait_for_workers` seconds.
         """
-        source = None if labels is None else LabelSource(labels, page_column, label_column, document_column)
+        source = None if labels is None else LabelSource(labels, page_column, label_column, document_column, encoding)
         with self._catalogue.sole_writer(), kernel_threads.limit(self._threads):
             self._follow_upgrade()
             setup = self._setup()
@@ -191,9 +194,9 @@ class Collection:
         return added
 
     def remove(self, names: str | Iterable[str]) -> None:
-        """Forget the named pages: all of them, or none if one is unknown. Their files stay."""
+        """Forget the named pages: all of them, or none if one is unknown. Their files stay, and `add` passes over them."""
         with self._catalogue.sole_writer(), self._catalogue.changing() as transaction:
-            transaction.remove([names] if isinstance(names, str) else dict.fromkeys(names))
+            transaction.remove([names] if isinstance(names, str) else names)
 
     def label(
         self,
@@ -202,22 +205,36 @@ class Collection:
         page_column: Column = None,
         label_column: Column = None,
         document_column: Column = None,
+        encoding: str | None = None,
         replace: bool = False,
-    ) -> None:
+    ) -> int:
         """Take writers, and documents if it has such a column, from a table; or writers from "folders" or "names".
 
-        Pages that it gives no label keep theirs, unless `replace`.
+        Pages that it gives no label keep theirs, unless `replace`. Returns how many labels changed.
         """
-        source = LabelSource(labels, page_column, label_column, document_column)
-        given = source.read([page.name for page in self.pages])
-        self.set_labels(*({name: label for name, label in kind.items() if label or replace} for kind in given))
+        source, change = LabelSource(labels, page_column, label_column, document_column, encoding), LabelChange()
+        with self._catalogue.sole_writer(), self._catalogue.changing() as transaction:
+            rows = [row for row in transaction.rows() if row.problem is None]
+            writers, documents = (
+                {row.name: label for row, label in zip(rows, kind, strict=False) if label or replace}
+                for kind in source.read(list(map(listed, rows)), of_many_runs=True)
+            )
+            transaction.label(writers, documents, change)
+        return change.count
 
     def set_labels(
         self, writers: Mapping[str, str | None] | None = None, documents: Mapping[str, str | None] | None = None
-    ) -> None:
+    ) -> int:
         """Set pages' writers and documents by name. None makes a writer unknown, and a document the default."""
+        change = LabelChange()
         with self._catalogue.sole_writer(), self._catalogue.changing() as transaction:
-            transaction.label(writers or {}, documents or {})
+            transaction.label(writers or {}, documents or {}, change)
+        return change.count
+
+    def undo_labels(self) -> int:
+        """Take back what the last call that changed labels did to them. Returns how many it restored."""
+        with self._catalogue.sole_writer(), self._catalogue.changing() as transaction:
+            return transaction.undo_labels()
 
     def prepare(self, progress: Progress = silent) -> None:
         """Bring the caches up to date now, which the first question after a change would otherwise do."""

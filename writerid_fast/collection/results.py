@@ -22,11 +22,18 @@ class StoredPage:
 
 @dataclass(frozen=True)
 class Added:
-    """The names of the pages that were encoded, of those that were stored already, and of the rest with the cause."""
+    """The names of the pages that were encoded, of those that were stored already, and of the rest with the cause.
+
+    Of the encoded pages, those that are `rescanned` took the place and the labels of an earlier scan. Stored pages are
+    `set_aside` if their files now hold other pages.
+    """
 
     encoded: list[str] = field(default_factory=list)
     unchanged: list[str] = field(default_factory=list)
     left_out: dict[str, str] = field(default_factory=dict)
+    rescanned: list[str] = field(default_factory=list)
+    set_aside: list[str] = field(default_factory=list)
+    labels_changed: int = 0
 
     @property
     def unreadable(self) -> bool:

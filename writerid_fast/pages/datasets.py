@@ -4,11 +4,11 @@ import logging
 import os
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
 from . import Page, find_pages
-from .labels import read_labels
+from .labels import LabelSource
 
 logger = logging.getLogger(__name__)
 
@@ -61,21 +61,24 @@ class Dataset:
 
     def labels(
         self,
-        source: str | os.PathLike[str] | None = None,
+        source: LabelSource | str | os.PathLike[str] | None = None,
         *,
         page_column: str | int | None = None,
         label_column: str | int | None = None,
+        encoding: str | None = None,
     ) -> list[str | None]:
         """Each page's label, from what `read_labels` takes. By default from the benchmark's table or file names."""
-        names = [page.name for page in self.pages]
-        if source is None and self.benchmark is not None:
+        chosen = LabelSource.of(source, page_column=page_column, label_column=label_column, encoding=encoding)
+        if self.benchmark in (CLAMM16, CLAMM17):
+            chosen = replace(chosen, kind="class")
+        if chosen.source is None and self.benchmark is not None:
             if self.benchmark.folder and self.table is None:
                 raise ValueError(f"{self.benchmark.name}'s table of labels is not in its folder or beside it; name it")
             if self.table is None:
                 logger.info("Taking each page's writer from the number that begins its file name")
-                return [_writer_of(name) for name in names]
+                return [_writer_of(page.name) for page in self.pages]
             logger.info("Reading the labels from %s", self.table)
-        return read_labels(source or self.table, names, page_column=page_column, label_column=label_column).labels
+        return replace(chosen, source=chosen.source or self.table).labels(self.pages).labels
 
 
 def open_dataset(paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]], split: str | None = None) -> Dataset:

@@ -2,11 +2,13 @@
 
 import logging
 import os
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,14 +20,22 @@ logger = logging.getLogger(__name__)
 
 PAGE_SUFFIXES = (".pdf", *(suffix for suffixes in SUFFIXES.values() for suffix in suffixes))
 OWN_PICTURE = ".inspect.png"  # How the files end that `inspect` writes, which are no pages.
-_UNSUPPORTED_SUFFIXES = (".heic", ".heif", ".avif", ".jxl", ".djvu", ".djv", ".dng", ".cr2", ".cr3", ".nef", ".arw")
+_UNSUPPORTED_SUFFIXES = (".jxl", ".djvu", ".djv", ".dng", ".cr2", ".cr3", ".nef", ".arw")
+# Where file servers and systems keep thumbnails, deleted files and snapshots.
+_SYSTEM_FOLDERS = re.compile(
+    r"@eaDir|@Recycle|@Recently-Snapshot|#recycle|[#~]snapshot|\$RECYCLE\.BIN|RECYCLER|System Volume Information"
+    r"|__MACOSX|lost\+found",
+    re.IGNORECASE,
+)
+_PAGE_NUMBER = re.compile(r"(.*)#(\d+)", re.DOTALL)
 
 
 @dataclass(frozen=True, slots=True)
 class Page:
     """A named page. `read()` gives its grey uint8 pixels, or raises a PageError.
 
-    A page that was found in a `file` is its `frame`, and is `in_book` if the file has further pages.
+    A page that was found in a `file` is its `frame`, and is `in_book` if the file has further pages. Its
+    `own_name` is its name before any folders were added to tell it from others.
     """
 
     name: str
@@ -33,6 +43,15 @@ class Page:
     file: Path | None = None
     frame: int = 0
     in_book: bool = False
+    own_name: str | None = None
+
+
+class NamedFile(NamedTuple):
+    """An absolute path, a name that no other file of the run has, and the path below the folder that was given."""
+
+    path: str
+    name: str
+    own_name: str
 
 
 PageInput = str | os.PathLike[str] | np.ndarray | Page
@@ -51,8 +70,8 @@ def find_pages(inputs: PageInputs) -> Iterator[Page]:
             paths.append(Path(source))
         else:
             yield single_page(source, position)
-    for file, name in name_files(paths):
-        yield from _pages_of(file, name)
+    for file in name_files(paths):
+        yield from _pages_of(file)
 
 
 def each_input(inputs: PageInputs) -> Iterable[PageInput]:
@@ -87,8 +106,8 @@ def _read_only_page(path: Path) -> np.ndarray:
     return read_frame(path, frames[0])
 
 
-def name_files(paths: Iterable[str | os.PathLike[str]]) -> Iterable[tuple[str, str]]:
-    """The absolute path of every file under the paths, and a name of its own. No file is opened."""
+def name_files(paths: Iterable[str | os.PathLike[str]]) -> Iterator[NamedFile]:
+    """Every file under the paths. No file is opened."""
     names: dict[str, str] = {}
     unsupported: Counter[str] = Counter()
     repeats = 0
@@ -104,16 +123,23 @@ def name_files(paths: Iterable[str | os.PathLike[str]]) -> Iterable[tuple[str, s
     if unsupported:
         counts = ", ".join(f"{count} {suffix}" for suffix, count in unsupported.items())
         logger.warning("Passing over images in formats that are not read (%s); convert them to TIFF or PNG", counts)
+    own_names = list(names.values())
     while shared := {name for name, uses in Counter(names.values()).items() if uses > 1}:
         for file, name in names.items():
             if name in shared:
                 names[file] = Path(*Path(file).parts[-name.count("/") - 2 :]).as_posix()
-    return names.items()
+    return map(NamedFile, names, names.values(), own_names)
 
 
 def page_name(file_name: str, number: int) -> str:
     """Pages are numbered from 1."""
     return file_name if number == 1 else f"{file_name}#{number}"
+
+
+def split_page_name(name: str) -> tuple[str, int | None]:
+    """The name of the page's file, which is also that of its first page, and the page's number if it has one."""
+    found = _PAGE_NUMBER.fullmatch(name) if "#" in name else None
+    return (found[1], int(found[2])) if found else (name, None)
 
 
 def _walk(
@@ -131,7 +157,8 @@ def _walk(
     inside = os.path.join(folder, "")
     for name, is_folder in entries:
         if is_folder:
-            yield from _walk(inside + name, f"{prefix}{name}/", unsupported, (*ancestors, real))
+            if not _SYSTEM_FOLDERS.fullmatch(name):
+                yield from _walk(inside + name, f"{prefix}{name}/", unsupported, (*ancestors, real))
         elif name.lower().endswith(PAGE_SUFFIXES) and not name.endswith(OWN_PICTURE):
             yield inside + name, prefix + name
         elif name.lower().endswith(_UNSUPPORTED_SUFFIXES):
@@ -145,15 +172,16 @@ def _is_folder(entry: os.DirEntry[str]) -> bool:
         return False
 
 
-def _pages_of(path: str, name: str) -> Iterator[Page]:
-    file = Path(path)
+def _pages_of(found: NamedFile) -> Iterator[Page]:
+    (path, name, own_name), file = found, Path(found.path)
     try:
         frames = page_frames(path)
     except UnreadablePageError as error:
-        yield Page(name, partial(_fail, error.cause, name), file)
+        yield Page(name, partial(_fail, error.cause, name), file, own_name=own_name)
         return
     for number, frame in enumerate(frames, start=1):
-        yield Page(page_name(name, number), partial(read_frame, path, frame), file, frame, in_book=len(frames) > 1)
+        read = partial(read_frame, path, frame)
+        yield Page(page_name(name, number), read, file, frame, len(frames) > 1, page_name(own_name, number))
 
 
 def _fail(cause: str, name: str) -> np.ndarray:

@@ -2,10 +2,14 @@
 
 from collections.abc import Iterator
 
+import cv2
 import numpy as np
 from PIL import ExifTags, Image, ImageFile
 
+from .limits import check_size
+
 _PHOTOMETRIC, _WHITE_IS_ZERO = 262, 0
+_SQUARE_ENOUGH, _MOST_OBLONG = 1.02, 4.5
 _BAND_PIXELS = 1 << 18  # A band's intermediate images stay in the cache, and reuse the last one's memory.
 
 
@@ -68,20 +72,37 @@ def _brightness(image: Image.Image) -> Image.Image:
     return image if image.mode == "L" else image.convert("L")
 
 
-def _from_deep(image: Image.Image) -> np.ndarray:
-    """Scale by the depth in use, which files rarely state: scanners store 10, 12 or 14 bits in 16."""
-    bands = [np.asarray(band) for _, band in _bands(image)]
-    brightest = float(np.max([band.max() for band in bands]))
+def white_level(brightest: float, is_float: bool) -> float:
+    """That of the depth in use, which files rarely state: scanners store 10, 12 or 14 bits in 16."""
     if not np.isfinite(brightest):
         raise ValueError("pixels are not finite")
-    depths = (1, 8, 10, 12, 14, 16) if image.mode == "F" or brightest == 1 else (8, 10, 12, 14, 16)
-    white = next((2**bits - 1 for bits in depths if brightest < 2**bits), brightest)
+    depths = (1, 8, 10, 12, 14, 16) if is_float or brightest == 1 else (8, 10, 12, 14, 16)
+    return next((2**bits - 1 for bits in depths if brightest < 2**bits), brightest)
+
+
+def to_bytes(values: np.ndarray, white: float) -> np.ndarray:
+    scaled = np.multiply(values, 255 / white, dtype=np.float32)
+    return np.rint(scaled, out=scaled).clip(0, 255, out=scaled).astype(np.uint8)
+
+
+def with_square_pixels(pixels: np.ndarray, across: float, down: float) -> np.ndarray:
+    """Stretches the axis that has fewer pixels to the inch. Densities that no scanner has are taken for mistakes."""
+    if not (across > 0 and down > 0 and _SQUARE_ENOUGH < max(across / down, down / across) <= _MOST_OBLONG):
+        return pixels
+    size = round(pixels.shape[1] * max(1, down / across)), round(len(pixels) * max(1, across / down))
+    check_size(*size)
+    return cv2.resize(pixels, size)
+
+
+def _from_deep(image: Image.Image) -> np.ndarray:
+    bands = [np.asarray(band) for _, band in _bands(image)]
+    brightest = float(np.max([band.max() for band in bands]))
+    white = white_level(brightest, image.mode == "F")
     is_negative = getattr(image, "tag_v2", {}).get(_PHOTOMETRIC) == _WHITE_IS_ZERO  # Pillow applies it up to 8 bits.
     pixels = np.empty((image.height, image.width), np.uint8)
     for top, values in zip(range(0, image.height, len(bands[0])), bands, strict=True):
         grey = pixels[top : top + len(values)]
-        scaled = np.multiply(values, 255 / white, dtype=np.float32)
-        grey[:] = np.rint(scaled, out=scaled).clip(0, 255, out=scaled)
+        grey[:] = to_bytes(values, white)
         if is_negative:
             np.subtract(255, grey, out=grey)
         if "transparency" in image.info:

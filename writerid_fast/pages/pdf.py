@@ -1,25 +1,31 @@
-"""The pages of a PDF file: a scan as the pixels that were put in, and any other page as it is drawn."""
+"""The pages of a PDF file as a viewer shows them. A scan is its image's own pixels, where nothing changes their look."""
 
 import io
 import math
+import mmap
 import os
+import re
 import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from functools import lru_cache
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 from PIL import Image
 
+from ..storage.identity import Stamp, stamp_of
 from .errors import UnreadablePageError
-from .grey import to_grey
+from .grey import to_grey, with_square_pixels
 from .limits import check_page_count, check_size
 
 _LEAST_DPI = 300
 _LONGEST_SIDE_DRAWN = 5000  # Pixels, which a page box of several metres gets in place of the least resolution.
 _LARGE_SHARE = 0.05  # Of the largest image's area; a smaller one, such as a logo, does not set the resolution.
 _NEGLIGIBLE_CROP = 0.01  # Page boxes are often rounded to whole points.
-_MOST_PATHS_IN_A_SCAN = 1  # A background or a frame.
+_RECTANGLE_SEGMENTS = 5
+_MOST_SKEW = 0.03
+_MASK_OR_DECODE = re.compile(rb"/(?:S?Mask|Decode)(?!Parms|\s*/None)")
 _WHOLE_FILES = {"DCTDecode": "JPEG", "JPXDecode": "JPEG2000"}
 _BILEVEL_FILTERS = {"CCITTFaxDecode", "JBIG2Decode"}
 _TAIL_BYTES = 1 << 16
@@ -48,6 +54,12 @@ class _Placed(NamedTuple):
         a, b, c, d, _, _ = self.matrix.get()
         return abs(a * d - b * c)
 
+    @property
+    def is_level(self) -> bool:
+        """Whether its sides run along the page's, or nearly."""
+        a, b, c, d, _, _ = map(abs, self.matrix.get())
+        return min(a, b) <= _MOST_SKEW * max(a, b) and min(c, d) <= _MOST_SKEW * max(c, d)
+
 
 def page_frames(file: BinaryIO) -> list[int]:
     with _document(file) as document:
@@ -57,15 +69,16 @@ def page_frames(file: BinaryIO) -> list[int]:
 
 def read_frame(file: BinaryIO, frame: int) -> np.ndarray:
     with _document(file) as document, closing(document[frame]) as page:
-        images, n_paths = _contents(page)
+        images, is_altered = _contents(page)
         for placed in images:
             check_size(*placed.image.get_px_size())
-        if len(images) != 1 or n_paths > _MOST_PATHS_IN_A_SCAN:
+        if len(images) != 1 or is_altered or not images[0].is_level:
             return _drawn(page, images)
         [scan], box, degrees = images, page.get_bbox(), page.get_rotation()
-        image = _extracted(scan.image)
+        image = _extracted(scan.image, _may_have_masks(file.name, stamp_of(file.name)))
     with image:  # Decoded out here, so that other threads can have PDFium meanwhile.
-        return np.ascontiguousarray(np.rot90(_as_placed(to_grey(image), scan.matrix, box), -degrees // 90))
+        pixels = with_square_pixels(to_grey(image), *np.divide(image.size, scan.extent))
+        return np.ascontiguousarray(np.rot90(_as_placed(pixels, scan.matrix, box), -degrees // 90))
 
 
 @contextmanager
@@ -89,33 +102,64 @@ def _document(file: BinaryIO) -> Iterator[Any]:
             yield document
 
 
-def _contents(page: Any) -> tuple[list[_Placed], int]:
-    """The page's images and its number of drawn paths. Text is print or an OCR layer, and so no handwriting."""
-    from pypdfium2.raw import FPDF_PAGEOBJ_IMAGE, FPDF_PAGEOBJ_PATH
+def _contents(page: Any) -> tuple[list[_Placed], bool]:
+    """The page's images, and whether anything is drawn on them or alters them.
 
-    images, n_paths = [], 0
-    for item in page.get_objects([FPDF_PAGEOBJ_IMAGE, FPDF_PAGEOBJ_PATH]):
-        if item.type == FPDF_PAGEOBJ_PATH:
-            n_paths += 1
+    Text does not count, since it is print or an OCR layer, and nor does a rectangle behind the images.
+    """
+    from pypdfium2 import raw
+
+    images: list[_Placed] = []
+    is_altered = any(kind != raw.FPDF_ANNOT_LINK for kind in _annotations(page))
+    for item in page.get_objects([raw.FPDF_PAGEOBJ_IMAGE, raw.FPDF_PAGEOBJ_PATH, raw.FPDF_PAGEOBJ_SHADING]):
+        if item.type != raw.FPDF_PAGEOBJ_IMAGE:
+            is_altered |= bool(images) or raw.FPDFPath_CountSegments(item) > _RECTANGLE_SEGMENTS
             continue
-        matrix, form = item.get_matrix(), item.container
-        while form is not None:
-            matrix, form = matrix.multiply(form.get_matrix()), form.container
+        matrix, part = item.get_matrix(), item
+        while part is not None:
+            # PDFium drops a clip that cuts nothing.
+            is_clipped = raw.FPDFClipPath_CountPaths(raw.FPDFPageObj_GetClipPath(part)) > 0
+            is_altered |= is_clipped or bool(raw.FPDFPageObj_HasTransparency(part))
+            matrix, part = matrix if part is item else matrix.multiply(part.get_matrix()), part.container
         images.append(_Placed(item, matrix))
-    return [placed for placed in images if placed.area], n_paths
+    return [placed for placed in images if placed.area], is_altered
 
 
-def _extracted(image: Any) -> Image.Image:
-    """A JPEG is left to the decoder that its own file would get, since any change of a pixel changes the vector."""
-    from pypdfium2 import PdfMatrix
-    from pypdfium2.raw import FPDF_COLORSPACE_DEVICEGRAY
+def _annotations(page: Any) -> Iterator[int]:
+    """Their kinds."""
+    from pypdfium2 import raw
 
-    filters = image.get_filters(skip_simple=True)
+    for number in range(raw.FPDFPage_GetAnnotCount(page)):
+        kind = raw.FPDFAnnot_GetSubtype(annotation := raw.FPDFPage_GetAnnot(page, number))
+        raw.FPDFPage_CloseAnnot(annotation)
+        yield kind
+
+
+@lru_cache(maxsize=64)  # The stamp is part of the key.
+def _may_have_masks(path: str | bytes, stamp: Stamp) -> bool:
+    """Or decode arrays. PDFium does not tell, but an image's dictionary is never compressed, so the file's bytes do."""
+    with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        return bool(_MASK_OR_DECODE.search(data))
+
+
+def _extracted(image: Any, may_have_mask: bool) -> Image.Image:
+    """A plain JPEG is left to the decoder that its own file would get, since any change of a pixel changes the vector."""
+    from pypdfium2 import PdfMatrix, raw
+
+    filters, colours = image.get_filters(skip_simple=True), image.get_metadata().colorspace
+    plain = raw.FPDF_COLORSPACE_DEVICEGRAY, raw.FPDF_COLORSPACE_DEVICERGB, raw.FPDF_COLORSPACE_ICCBASED
+    is_plain = not may_have_mask and (
+        colours in plain or (filters, colours) == (["JPXDecode"], raw.FPDF_COLORSPACE_UNKNOWN)
+    )
     if len(filters) == 1 and filters[0] in _WHOLE_FILES:
         opened = Image.open(io.BytesIO(image.get_data(decode_simple=True)), formats=[_WHOLE_FILES[filters[0]]])
         check_size(*opened.size)
-        return opened
-    if _BILEVEL_FILTERS.intersection(filters) and image.get_metadata().colorspace == FPDF_COLORSPACE_DEVICEGRAY:
+        if is_plain and opened.mode in ("L", "RGB"):
+            return opened
+        with opened:
+            opened.draft("L", (1, 1))
+            opened.load()  # PDFium would fill a cut image with grey, and say nothing.
+    if _BILEVEL_FILTERS.intersection(filters) and is_plain:
         bitmap = image.get_bitmap()  # Several times as fast as drawing it.
     else:
         image.set_matrix(PdfMatrix().scale(*image.get_px_size()))

@@ -3,16 +3,16 @@
 import os
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
 import cv2
 import numpy as np
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import ExifTags, Image, TiffImagePlugin, UnidentifiedImageError
 
-from . import opencv_decoding, pdf, tiff
+from . import opencv_decoding, pdf, tiff, tiff_samples
 from .errors import UnreadablePageError
-from .grey import from_bgr, to_grey
+from .grey import from_bgr, to_grey, with_square_pixels
 from .limits import TOO_MANY_PIXELS, check_size
 
 SUFFIXES = {
@@ -24,8 +24,11 @@ SUFFIXES = {
     "PPM": (".pbm", ".pgm", ".ppm", ".pnm"),
     "GIF": (".gif",),
     "WEBP": (".webp",),
+    "AVIF": (".avif",),
+    "HEIF": (".heic", ".heif"),
 }
 _START_BYTES = 1024
+_HEIC_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx")
 # For each EXIF orientation: whether to transpose, and then OpenCV's code for the axes to flip.
 _UPRIGHT = {2: (False, 1), 3: (False, -1), 4: (False, 0), 5: (True, None), 6: (True, 1), 7: (True, -1), 8: (True, 0)}
 
@@ -53,23 +56,59 @@ def read_frame(path: str | os.PathLike[str], frame: int) -> np.ndarray:
     with _open(path) as (file, start):
         if _is_pdf(start):
             return pdf.read_frame(file, frame)
-        with _open_image(file, start, frame) as image:
+        try:
+            image = _open_image(file, start, frame)
+        except (UnidentifiedImageError, SyntaxError):
+            if not start.startswith(tiff.WHOLE_SIGNATURES):
+                raise
+            return _as_shown(*tiff_samples.read_frame(path, frame))
+        with image:
             check_size(*image.size)
-            if (pixels := opencv_decoding.decode(image, file)) is not None:
-                return pixels if pixels.ndim == 2 else from_bgr(pixels)
-            pixels = to_grey(image)
-            return _upright(pixels, image.getexif().get(ExifTags.Base.Orientation, 1))
+            if isinstance(image, TiffImagePlugin.TiffImageFile) and tiff_samples.is_beyond_pillow(image):
+                return _as_shown(*tiff_samples.read_frame(path, frame))
+            return _decoded(image, file)
+
+
+def _decoded(image: Image.Image, file: BinaryIO) -> np.ndarray:
+    density = next(
+        (image.info[key] for key in ("jfif_density", "dpi", "aspect", "resolution") if key in image.info), (1, 1)
+    )
+    if (pixels := opencv_decoding.decode(image, file)) is not None:
+        return _as_shown(pixels if pixels.ndim == 2 else from_bgr(pixels), density, 1)
+    if getattr(image, "tag_v2", {}).get(ExifTags.Base.Orientation) in (5, 6, 7, 8):  # Pillow turns a TIFF by itself.
+        density = density[::-1]
+    pixels, tags = to_grey(image), image.getexif()
+    if density[0] == density[1]:
+        density = tags.get(ExifTags.Base.XResolution, 1), tags.get(ExifTags.Base.YResolution, 0)
+    return _as_shown(pixels, density, tags.get(ExifTags.Base.Orientation, 1))
+
+
+def _as_shown(pixels: np.ndarray, density: tuple[float, float], orientation: int) -> np.ndarray:
+    with suppress(TypeError, ZeroDivisionError):  # A tag may hold anything.
+        pixels = with_square_pixels(pixels, float(density[0]), float(density[1]))
+    return _upright(pixels, orientation)
 
 
 def _open_image(file: BinaryIO, start: bytes, frame: int) -> Image.Image:
     """Given a name and not a file, Pillow maps uncompressed images into memory, which garbles those that are turned."""
     if start.startswith(tiff.SIGNATURES):
         return tiff.open_frame(file, frame)
+    if start[4:8] == b"ftyp" and any(brand in start[8:40] for brand in _HEIC_BRANDS):
+        return _open_heic(file)
     if start[8:15] == b"WEBPVP8":  # Pillow makes room for two whole pictures before it tells their size.
         check_size(*_webp_size(start))
-    image = Image.open(file, formats=list(SUFFIXES))
+    image = Image.open(file, formats=[name for name in SUFFIXES if name != "HEIF"])
     image.seek(frame)
     return image
+
+
+def _open_heic(file: BinaryIO) -> Image.Image:
+    try:
+        from pillow_heif import HeifImageFile
+    except ImportError as error:
+        raise UnreadablePageError("HEIC needs an extra: pip install 'writerid-fast[heic]'") from error
+    file.seek(0)
+    return HeifImageFile(file)
 
 
 def _is_pdf(start: bytes) -> bool:

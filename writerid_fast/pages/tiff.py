@@ -1,28 +1,27 @@
 """Which frames of a TIFF file are pages, and the way to each without parsing all before it."""
 
 import io
+import logging
 import os
 import struct
 from collections.abc import Iterator
-from itertools import count
 from typing import BinaryIO, NamedTuple
 
-from PIL import Image
+from PIL import Image, UnidentifiedImageError
 from PIL.TiffImagePlugin import TiffImageFile
 
 from .limits import check_page_count
 
 SIGNATURES = (b"II", b"MM")
-_NEW_SUBFILE_TYPE, _THUMBNAIL_OR_MASK, _MARKED_AS_PAGE = 254, 0b101, 0b010
+WHOLE_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+_THUMBNAIL_OR_MASK, _MARKED_AS_PAGE = 0b101, 0b010
 _BIG_TIFF = 43
+logging.getLogger("tifffile").addHandler(logging.NullHandler())  # A page that it cannot read is named with the cause.
 
 
 def page_frames(file: BinaryIO) -> list[int]:
-    if len(_directories(file)) == 1:  # As in most files, which spares parsing their tags.
-        return [0]
-    with Image.open(file, formats=["TIFF"]) as image:
-        assert isinstance(image, TiffImageFile)
-        return list(_pages(image)) or [0]
+    frames = len(_directories(file))
+    return [0] if frames <= 1 else list(_pages(file, frames)) or [0]  # Most files are spared parsing their tags.
 
 
 def open_frame(file: BinaryIO, frame: int) -> Image.Image:
@@ -32,6 +31,9 @@ def open_frame(file: BinaryIO, frame: int) -> Image.Image:
         if len(directories) <= frame:
             raise EOFError("the page's directory is missing")
         file = _StartingAt(file, directories[frame])
+    file.seek(0)
+    if file.read(4) == b"MM\0+":
+        raise UnidentifiedImageError  # Pillow would read it as an ordinary TIFF.
     image = Image.open(file, formats=["TIFF"])
     assert isinstance(image, TiffImageFile)
     if image.tag_v2.next == image.tag_v2.offset:
@@ -91,21 +93,23 @@ def _directories(file: BinaryIO, most: int | None = None) -> list[int]:
     return list(starts)
 
 
-def _pages(image: TiffImageFile) -> Iterator[int]:
+def _pages(file: BinaryIO, frames: int) -> Iterator[int]:
+    import tifffile
+
+    file.seek(0)
     previous_size = (0, 0)
-    for frame in count():
-        try:
-            image.seek(frame)
-        except Exception:  # noqa: BLE001  # The file is cut: list this frame to have it reported, and keep the rest.
-            yield frame
-            return
-        kind = image.tag_v2.get(_NEW_SUBFILE_TYPE, 0)
-        is_level = not kind & _MARKED_AS_PAGE and _is_half(image.size, previous_size)
-        if not (kind & _THUMBNAIL_OR_MASK or is_level):
-            yield frame
-        previous_size = image.size
-        if not image.tag_v2.next:  # Not n_frames, which takes a cut between two frames for the end of the file.
-            return
+    with tifffile.TiffFile(file) as tiff:
+        for frame in range(frames):
+            try:
+                page = tiff.pages.get(frame).aspage()
+            except Exception:  # noqa: BLE001  # The file is cut: list this frame to have it reported, and keep the rest.
+                yield frame
+                return
+            kind, size = page.subfiletype, (page.imagewidth, page.imagelength)
+            is_level = not kind & _MARKED_AS_PAGE and _is_half(size, previous_size)
+            if not (kind & _THUMBNAIL_OR_MASK or is_level):
+                yield frame
+            previous_size = size
 
 
 def _is_half(size: tuple[int, int], previous: tuple[int, int]) -> bool:

@@ -81,7 +81,7 @@ class Checkpoint:
         run("PRAGMA secure_delete = OFF")
         run("PRAGMA locking_mode = EXCLUSIVE")
         run("BEGIN EXCLUSIVE")
-        if not self.path.stat().st_size:
+        if self.path.stat().st_size <= 1:  # On exFAT under macOS, SQLite writes one byte to a new file.
             run(f"PRAGMA application_id = {_APPLICATION_ID}")
             run(f"PRAGMA user_version = {_VERSION}")
             run("CREATE TABLE pieces (key TEXT, number INTEGER, crc INTEGER, content BLOB, PRIMARY KEY (key, number))")

@@ -6,8 +6,9 @@ from contextlib import closing
 
 from ..kernels.runtime import threads
 from ..pages import Page, PageError
-from ..pages.digests import file_digest, pixel_digest
+from ..pages.digests import pixel_digest
 from ..storage.checkpoint import Stage
+from ..storage.identity import file_digest
 from . import Outcome, ordered_map
 
 logger = logging.getLogger(__name__)

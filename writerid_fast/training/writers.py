@@ -6,13 +6,13 @@ from collections.abc import Hashable, Iterable, Mapping
 
 from ..pages import Page, PageInputs, find_pages, single_page
 from ..pages.find import each_input
-from ..pages.labels import read_labels
+from ..pages.labels import LabelSource
 from ..ranking.metrics import plain_labels
 from ..recipes import Recipe
 
 logger = logging.getLogger(__name__)
 
-Labels = str | os.PathLike[str] | Mapping[str, Hashable] | Iterable[Hashable]
+Labels = LabelSource | str | os.PathLike[str] | Mapping[str, Hashable] | Iterable[Hashable]
 Writers = Mapping[str, str | None]
 """By page name. A page that is missing, or has None, is unlabelled."""
 
@@ -33,19 +33,10 @@ def labelled_pages(pages: PageInputs, labels: Labels | None, recipe: Recipe) -> 
     return found, writers
 
 
-def read_writers(
-    source: str | os.PathLike[str], pages: list[Page], page_column: str | None = None, label_column: str | None = None
-) -> Writers:
-    """From a table, from "folders", or from "names": each file's name up to its first `-` or `_`."""
-    names = [page.name for page in pages]
-    read = read_labels(None if source == "names" else source, names, page_column=page_column, label_column=label_column)
-    return dict(zip(names, read.labels, strict=True))
-
-
 def _pair(pages: PageInputs, labels: Labels) -> tuple[list[Page], Iterable[Hashable]]:
-    if isinstance(labels, str | os.PathLike):
+    if isinstance(labels, LabelSource | str | os.PathLike):
         found = list(find_pages(pages))
-        return found, list(map(read_writers(labels, found).get, (page.name for page in found)))
+        return found, LabelSource.of(labels, kind="writer").labels(found).labels
     if isinstance(labels, Mapping):
         found = list(find_pages(pages))
         if absent := sorted(map(str, set(labels) - {page.name for page in found})):

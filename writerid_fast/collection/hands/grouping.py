@@ -155,7 +155,8 @@ def by_document(pages: list[StoredPage]) -> list[np.ndarray]:
     """Each document's pages in reading order, in which 9 comes before 10."""
 
     def reading_order(number: int) -> list[str | int]:
-        parts = re.split(r"(\d+)", pages[number].name)
+        page = pages[number]  # By its file, since a name may have gained folders.
+        parts = re.split(r"(\d+)", page.name if page.source is None else f"{page.source}#{page.frame}")
         return [int(part) if position % 2 else part for position, part in enumerate(parts)]
 
     documents = defaultdict(list)

@@ -4,15 +4,19 @@ import logging
 import time
 from collections.abc import Callable, Generator, Sequence
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from ...model import Model
 from ...pages import PageInputs
+from ...pages.labels import Labels, LabelSource, warn_about
 from ...progress import Progress
 from ..results import Added
 from ..store.catalogue import Catalogue, PageRow, Transaction
-from .labelling import Labels, LabelSource
+from ..store.labels import LabelChange
+from ..store.sources import listed
+from .placing import Placer
 from .planning import Plan, make_plan
 from .workers.encoding import Encoded, ModelSetup, encode_rows
 from .workers.local import LocalWorker
@@ -33,7 +37,7 @@ def add_pages(
     patience: float,
 ) -> Added:
     """The caller is the sole writer. The model is loaded only if a page needs it in this process."""
-    local = LocalWorker(setup, model)
+    local, change = LocalWorker(setup, model), LabelChange()
     with ExitStack() as stack:
         encode: Encode = local.encode
         if scheduler is not None:
@@ -42,20 +46,36 @@ def add_pages(
 
             encode = partial(encode_on, stack.enter_context(connected(scheduler, patience)), setup)
         stack.enter_context(local.running(catalogue.folder))
+        with catalogue.changing():  # Planning needs the present format.
+            pass
         with catalogue.reading() as transaction:
             plan = make_plan(pages, transaction, local.list_frames, progress)
-            new_labels, stored_labels = _labels(labels, plan, transaction)  # Now, so a bad table costs no encoding.
+            given = _labels(labels, plan, transaction)  # Now, so that a bad table costs no encoding.
+            placer = Placer(plan, transaction)
+
+        def label(transaction: Transaction, names: list[str]) -> None:
+            writers, documents = ({name: kind[name] for name in names if kind.get(name)} for kind in given)
+            transaction.label(writers, documents, change)
+
+        def store(transaction: Transaction, finished: list[Encoded]) -> None:
+            for row, measures in finished:
+                placer.store(transaction, row, measures)
+            label(transaction, [row.name for row, _ in finished])
+
         with catalogue.changing() as transaction:
-            for row in plan.moved:
-                transaction.put(row, None)
-            transaction.label(*stored_labels)
+            placer.move(transaction)
+            # A name that is about to be encoded still belongs to the page that had it, which may be another.
+            pending = {row.name for row in (*plan.to_encode, *plan.unreadable)}
+            label(transaction, [name for name in plan.given if name not in pending] if labels else [])
         with closing(_outcomes(plan, encode, model)) as outcomes:
-            unread = store_outcomes(catalogue, plan, outcomes, *new_labels, progress)
-        if gone := [row.name for row in plan.cut_out if row.source not in unread]:
-            logger.warning("Removing pages that their files no longer hold: %s", ", ".join(gone))
-            with catalogue.changing() as transaction:
-                transaction.remove(gone)
-    return plan.added
+            unread = store_outcomes(catalogue, plan, outcomes, store, progress)
+        with catalogue.changing() as transaction:
+            placer.finish(transaction, {row.source for row in plan.to_encode} - unread)
+    warn_about(
+        "Pages whose files now hold other pages, or scans too unlike them to be sure. They stay, with their labels",
+        placer.set_aside,
+    )
+    return replace(plan.added, set_aside=placer.set_aside, labels_changed=change.count)
 
 
 def _outcomes(plan: Plan, encode: Encode, model: Callable[[], Model]) -> Generator[Encoded, None, None]:
@@ -70,8 +90,7 @@ def store_outcomes(
     catalogue: Catalogue,
     plan: Plan,
     outcomes: Generator[Encoded, None, None],
-    writers: Labels,
-    documents: Labels,
+    store: Callable[[Transaction, list[Encoded]], None],
     progress: Progress,
 ) -> set[bytes | None]:
     """Returns the files that could not be read without fault."""
@@ -79,10 +98,9 @@ def store_outcomes(
     unread = set()
 
     def commit() -> float:
+        batch, finished[:] = finished[:], []  # A batch that has failed is not tried again.
         with catalogue.changing() as transaction:
-            for row, measures in finished:
-                transaction.put(row._replace(writer=writers.get(row.name), document=documents.get(row.name)), measures)
-        finished.clear()
+            store(transaction, batch)
         return time.monotonic() + SECONDS_BETWEEN_COMMITS
 
     due = time.monotonic() + SECONDS_BETWEEN_COMMITS
@@ -108,14 +126,10 @@ def store_outcomes(
     return unread
 
 
-def _labels(labels: LabelSource | None, plan: Plan, stored: Transaction) -> tuple[tuple[Labels, Labels], list[Labels]]:
-    """The writers and documents of all pages, and those that are given for the stored ones."""
+def _labels(labels: LabelSource | None, plan: Plan, stored: Transaction) -> list[Labels]:
+    """The writers and the documents of this run's pages, by their names in the collection."""
     if labels is None:
-        return ({}, {}), [{}, {}]
-    names = stored.names()
-    if labels.is_table:
-        given = labels.read(sorted({*names, *plan.given_names}))
-    else:
-        writers, _ = labels.read(list(plan.given_names.values()))  # The folders that a name gained are no writers.
-        given = {name: writers[own] for name, own in plan.given_names.items()}, {}
-    return given, [{name: kind[name] for name in names if kind.get(name)} for kind in given]
+        return [{}, {}]
+    elsewhere = (row for row in stored.pages() if row.name not in plan.given and row.name not in plan.moved)
+    kinds = labels.read(plan.listed(), others=list(map(listed, elsewhere)) if labels.is_table else [])
+    return [dict(zip(plan.given, kind, strict=False)) for kind in kinds]

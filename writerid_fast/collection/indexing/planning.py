@@ -1,22 +1,27 @@
-"""Compare the given pages with the stored ones: which are unchanged, moved, gone or to be encoded, and their names."""
+"""Compares the given files with the stored pages. A page is its content: its file's name and place may change.
+
+A file is the *same page* if its bytes are those of a page that was there, or whose own file no longer holds it. Any
+other file is encoded, and `placing` then tells by its look whether it is a *new scan* of such a page or *another page*.
+"""
 
 import os
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
-from itertools import count
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from ...kernels.runtime import threads
 from ...pages import Page, PageInputs, UnreadablePageError, single_page
-from ...pages.find import each_input, name_files, page_name
-from ...pages.labels.names import file_of
+from ...pages.find import NamedFile, each_input, name_files, page_name, split_page_name
+from ...pages.labels import ListedPage
 from ...progress import Progress
+from ...storage.identity import Stamp, is_untouched, stamp_of
 from ...streaming import ordered_map
 from ..results import Added
-from ..store.catalogue import PageRow, Transaction
-from ..store.sources import content_hash, file_hash, locate, locate_frame, printable, stamp
+from ..store.catalogue import REMOVED, PageRow, Transaction
+from ..store.sources import content_hash, file_hash, locate, locate_frame, printable
+from .naming import EARLIER, free_names, is_named_alike
 
 ListFrames = Callable[[Sequence[str]], Generator[list[int] | UnreadablePageError, None, None]]
 _SECONDS_BEFORE_PROGRESS = 1
@@ -24,35 +29,42 @@ _SECONDS_BEFORE_PROGRESS = 1
 
 @dataclass
 class Plan:
-    """What adding some pages takes."""
+    """What adding some pages takes. Rows have the names that they are to be stored under."""
 
     added: Added = field(default_factory=Added)
     """The pages whose outcome is known already."""
-    given_names: dict[str, str] = field(default_factory=dict)
-    """For the name that each page has in the collection, the one that it came with."""
+    given: dict[str, tuple[str, str, bytes | None]] = field(default_factory=dict)
+    """By its name in the collection, each page's name in this run, its own name and its file."""
     to_encode: list[PageRow] = field(default_factory=list)
     in_memory: dict[str, Page] = field(default_factory=dict)
     """The pages to encode that only this process can read."""
-    moved: list[PageRow] = field(default_factory=list)
-    cut_out: list[PageRow] = field(default_factory=list)
-    """Stored pages that their changed files no longer hold."""
+    moved: dict[str, PageRow] = field(default_factory=dict)
+    """Stored pages, by their old names, as they are now."""
+    recalled: list[str] = field(default_factory=list)
+    """The records of removed pages that are wanted again."""
+    fileless: list[PageRow] = field(default_factory=list)
+    """Stored pages nearby that their files no longer hold. A page to encode may be a new scan of one."""
+    taken_over: list[str] = field(default_factory=list)
+    """Folders and books that hold new pages and none of their old ones."""
     unreadable: list[PageRow] = field(default_factory=list)
+
+    def listed(self) -> list[ListedPage]:
+        return [
+            ListedPage(name, own, os.fsdecode(source) if source else None) for name, own, source in self.given.values()
+        ]
 
 
 def make_plan(pages: PageInputs, stored: Transaction, list_frames: ListFrames, progress: Progress) -> Plan:
-    """A file whose size and time are the stored ones is not opened, and a new one is not read beyond its header."""
-    planner = _Planner(stored, progress)
-    paths, ready = [], []
+    """A file with a stored stamp is not opened, and one of a size that no page has is not read beyond its header."""
+    planner, paths = _Planner(stored, progress), []
     for position, source in enumerate(each_input(pages)):
         if isinstance(source, str | os.PathLike):
-            paths.append(Path(source))
+            paths.append(planner.note_asked(os.fspath(source)))
         else:
-            ready.append(single_page(source, position))
-    for page in ready:
-        planner.consider_page(page)
-    files, names = planner.without_unchanged(name_files(paths) if paths else [])
-    with closing(list_frames(files)) as frames:
-        planner.consider_files(files, names, frames)
+            planner.consider_page(single_page(source, position))
+    files = planner.without_unchanged(name_files(paths) if paths else [])
+    with closing(list_frames([file.path for file in files])) as frames:
+        planner.consider_files(files, frames)
     return planner.finish()
 
 
@@ -60,44 +72,50 @@ class _Planner:
     def __init__(self, stored: Transaction, progress: Progress) -> None:
         self._stored, self._progress, self._started = stored, progress, time.monotonic()
         self._plan = Plan()
-        self._unnamed: list[PageRow] = []
-        self._pages: dict[int, Page] = {}  # by their place among the unnamed
-        self._outdated: dict[str, PageRow] = {}
+        self._unplaced: list[PageRow] = []
+        self._pages: dict[int, Page] = {}  # by their place among the unplaced
+        self._found: set[str] = set()  # the stored pages that this run has met
+        self._hashes: dict[bytes | None, str] = {}  # of this run's files that may be stored
+        self._asked: set[tuple[bytes | None, int | None]] = set()  # files, and pages of files, that were named
 
-    def without_unchanged(self, named: Iterable[tuple[str, str]]) -> tuple[list[str], list[str]]:
-        files, names = [], []
-        for done, (file, name) in enumerate(named, start=1):
-            source = os.fsencode(file)
-            old = self._stored.rows_from(source)
-            is_book = any(row.container == printable(Path(file).as_posix()) for row in old)  # It may be half stored.
-            if len(old) == 1 and not is_book and _is_current(old[0], stamp(source)):
-                self._plan.given_names[old[0].name] = printable(name)
-                self._keep(old[0])
+    def note_asked(self, path: str) -> str:
+        """Returns the file or folder, for a path that may name one page of a file."""
+        file, number = (path, None) if os.path.exists(path) else split_page_name(path)
+        self._asked.add((os.fsencode(os.path.abspath(file)), number))
+        return file
+
+    def without_unchanged(self, files: Iterable[NamedFile]) -> list[NamedFile]:
+        others = []
+        for done, file in enumerate(files, start=1):
+            old = self._stored.rows_from(source := os.fsencode(file.path))
+            # A book may be half stored, so its pages are always listed.
+            is_one_page = len(old) == 1 and old[0].container != printable(file.path.replace(os.sep, "/"))
+            if is_one_page and old[0].content_hash and old[0].problem != REMOVED and old[0].stamp == stamp_of(source):
+                self._found.add(old[0].name)
+                self._keep(old[0], printable(file.name), printable(file.own_name))
             else:
-                files.append(file)
-                names.append(name)
+                others.append(file)
             self._report("Finding changes", done, None)
-        return files, names
+        return others
 
     def consider_page(self, page: Page) -> None:
         row = locate(page)
         old = self._stored.rows_from(row.source) if row.source else []
-        self._consider([row._replace(content_hash=_known_hash(row, old) or content_hash(page, row))], old, page)
+        self._asked.add((row.source, split_page_name(page.name)[1] or 1))
+        self._consider([row._replace(content_hash=_known_hash(row.stamp, old) or content_hash(page, row))], old, page)
 
-    def consider_files(
-        self, files: list[str], names: list[str], frames: Iterator[list[int] | UnreadablePageError]
-    ) -> None:
+    def consider_files(self, files: list[NamedFile], frames: Iterator[list[int] | UnreadablePageError]) -> None:
         def located() -> Iterator[tuple[list[PageRow], list[PageRow], bool]]:
-            for file, name, found in zip(files, names, frames, strict=True):
-                rows = _rows_of(Path(file), name, found)
-                old = self._stored.rows_from(os.fsencode(file))
-                yield rows, old, bool(old or self._stored.row(rows[0].name))
+            for file, found in zip(files, frames, strict=True):
+                rows = _rows_of(file, found)
+                old = self._stored.rows_from(os.fsencode(file.path))
+                yield rows, old, bool(old) or self._stored.has_file_of_size(rows[0].size)
 
         def hashed(item: tuple[list[PageRow], list[PageRow], bool]) -> tuple[list[PageRow], list[PageRow]]:
             rows, old, may_be_stored = item
             if not may_be_stored:
                 return rows, old
-            digest = _known_hash(rows[0], old) or file_hash(rows[0].source)
+            digest = _known_hash(rows[0].stamp, old) or file_hash(rows[0].source)
             return [row._replace(content_hash=digest) for row in rows], old
 
         with closing(ordered_map(hashed, located(), threads.count())) as results:
@@ -106,49 +124,93 @@ class _Planner:
                 self._report("Checking files", done, len(files))
 
     def finish(self) -> Plan:
-        """Only now are the names known that stored files keep. Any other page takes the first that is free."""
-        for place, row in enumerate(self._unnamed):
-            for name in _possible_names(row):
-                if name in self._plan.given_names:
-                    continue
-                old = self._stored.row(name)
-                if old and not row.content_hash:
-                    row = row._replace(content_hash=file_hash(row.source))
-                if old is None or _same_page(old, row):
-                    self._settle(row, name, old, self._pages.get(place))
-                    break
-        self._plan.cut_out = [old for name, old in self._outdated.items() if name not in self._plan.given_names]
-        return self._plan
+        """Only now is it known which stored pages are still in place, and so which may have moved."""
+        plan, rows = self._plan, self._unplaced
+        origins = {place: old for place, row in enumerate(rows) if (old := self._origin(row))}
+        origins = {place: old for place, old in origins.items() if not self._is_recalled(old, rows[place], [])}
+        for place, name in enumerate(free_names(rows, origins, self._stored)):
+            row = rows[place]
+            if place in origins:
+                self._move(origins[place], row, name)
+                continue
+            plan.given[name] = row.name, row.own_name or row.name, row.source
+            (plan.unreadable if row.problem else plan.to_encode).append(row._replace(name=name))
+            if place in self._pages:
+                plan.in_memory[name] = self._pages[place]
+        self._gather_fileless([row for row in rows if not row.problem], list(origins.values()))
+        return plan
 
     def _consider(self, rows: list[PageRow], old_rows: list[PageRow], page: Page | None = None) -> None:
         """Some pages of one file, and those that are stored from it."""
-        by_frame = {old.frame: old for old in old_rows}
-        self._outdated |= {old.name: old for old in old_rows if old.content_hash != rows[0].content_hash}
+        self._hashes[rows[0].source] = digest = rows[0].content_hash
+        in_place = {old.frame: old for old in old_rows if digest and old.content_hash == digest}
         for row in rows:
-            if old := by_frame.get(row.frame):
-                self._settle(row, old.name, old, page)
+            if (old := in_place.get(row.frame)) and not row.problem and not self._is_recalled(old, row, old_rows):
+                self._move(old, row._replace(own_name=old.own_name), old.name, row.own_name)
                 continue
             if page:
-                self._pages[len(self._unnamed)] = page
-            self._unnamed.append(row)
+                self._pages[len(self._unplaced)] = page
+            self._unplaced.append(row)
 
-    def _settle(self, row: PageRow, name: str, old: PageRow | None, page: Page | None) -> None:
-        self._plan.given_names[name] = row.name
-        if name != row.name:
-            row = row._replace(name=name)
-        if row.problem:
-            self._plan.unreadable.append(row)
-        elif old is None or not _same_page(old, row):
-            self._plan.to_encode.append(row)
-            if page:
-                self._plan.in_memory[name] = page
-        else:
-            moved = old._replace(source=row.source, container=row.container, size=row.size, modified=row.modified)
-            if moved != old:
-                self._plan.moved.append(moved)
-            self._keep(old)
+    def _origin(self, row: PageRow) -> PageRow | None:
+        """The stored page that has moved here. A copy of one that stays counts too if it has the page's name."""
+        if not row.content_hash or row.problem:
+            return None
+        alike = [old for old in self._stored.rows_with(row.content_hash, row.frame) if old.name not in self._found]
+        for old in sorted(alike, key=lambda old: (old.problem == REMOVED, not is_named_alike(old, row))):
+            if is_named_alike(old, row) or (row.source and self._has_left(old)):
+                self._found.add(old.name)
+                return old
+        return None
 
-    def _keep(self, old: PageRow) -> None:
+    def _is_recalled(self, old: PageRow, row: PageRow, from_file: list[PageRow]) -> bool:
+        """A removed page returns if it is named: by its number, or by its file if no other page of that is stored."""
+        if old.problem != REMOVED:
+            return False
+        is_asked = (row.source, split_page_name(row.name)[1] or 1) in self._asked
+        if is_asked or ((row.source, None) in self._asked and all(each.problem == REMOVED for each in from_file)):
+            self._found.add(old.name)
+            self._plan.recalled.append(old.name)
+            return True
+        return False
+
+    def _has_left(self, old: PageRow) -> bool:
+        """Whether it came from a file that no longer holds it."""
+        if old.source is None:
+            return old.size is not None
+        if old.source in self._hashes:
+            return self._hashes[old.source] != old.content_hash
+        return not is_untouched(old.stamp, stamp_of(old.source)) and file_hash(old.source) != old.content_hash
+
+    def _gather_fileless(self, rows: list[PageRow], origins: list[PageRow]) -> None:
+        if not (new := [row for row in self._plan.to_encode if row.source]):
+            return
+        containers = {row.container for row in (*new, *origins)}
+        nearby = [old for container in sorted(containers) for old in self._stored.rows_in(container, EARLIER)]
+        nearby += [old for source in {row.source for row in new} for old in self._stored.rows_from(source or b"")]
+        nearby += filter(None, (self._stored.row(row.name) for row in rows))
+        pages = {old.name: old for old in nearby if old.problem != REMOVED}
+        fileless = {name: old for name, old in pages.items() if name not in self._found and self._has_left(old)}
+        in_use = {row.container for row in self._plan.moved.values()}
+        in_use |= {
+            old.container for name, old in pages.items() if name not in fileless and name not in self._plan.moved
+        }
+        self._plan.fileless = list(fileless.values())
+        left = {old.container for old in fileless.values()}
+        self._plan.taken_over = sorted(left & {row.container for row in new} - in_use)
+
+    def _move(self, old: PageRow, row: PageRow, name: str, own_name: str | None = None) -> None:
+        place = {column: getattr(row, column) for column in ("source", "container", "own_name", *Stamp._fields)}
+        if (moved := old._replace(name=name, **place)) != old:
+            self._plan.moved[old.name] = moved
+        self._found.add(old.name)
+        self._keep(moved, row.name, own_name or row.own_name or row.name)
+
+    def _keep(self, old: PageRow, name: str, own_name: str) -> None:
+        if old.problem == REMOVED:
+            self._plan.added.left_out[name] = REMOVED
+            return
+        self._plan.given[old.name] = name, own_name, old.source
         if old.problem:
             self._plan.added.left_out[old.name] = old.problem
         else:
@@ -159,32 +221,15 @@ class _Planner:
             self._progress(stage, done, total)
 
 
-def _rows_of(file: Path, name: str, frames: list[int] | UnreadablePageError) -> list[PageRow]:
+def _rows_of(file: NamedFile, frames: list[int] | UnreadablePageError) -> list[PageRow]:
+    path = Path(file.path)
     if isinstance(frames, UnreadablePageError):
-        return [locate_frame(name, file, 0, False)._replace(problem=frames.problem)]
+        return [locate_frame(file.name, file.own_name, path, 0, False)._replace(problem=frames.problem)]
     return [
-        locate_frame(page_name(name, number), file, frame, len(frames) > 1)
+        locate_frame(page_name(file.name, number), page_name(file.own_name, number), path, frame, len(frames) > 1)
         for number, frame in enumerate(frames, start=1)
     ]
 
 
-def _is_current(old: PageRow, now: tuple[int | None, int | None]) -> bool:
-    return bool(old.content_hash) and old.size is not None and (old.size, old.modified) == now
-
-
-def _known_hash(row: PageRow, old_rows: list[PageRow]) -> str | None:
-    return next((old.content_hash for old in old_rows if _is_current(old, (row.size, row.modified))), None)
-
-
-def _same_page(old: PageRow, row: PageRow) -> bool:
-    return bool(row.content_hash) and (old.content_hash, old.frame) == (row.content_hash, row.frame)
-
-
-def _possible_names(row: PageRow) -> Iterator[str]:
-    """The page's own name, then with more and more of its folders, then with a number."""
-    yield row.name
-    if row.file:
-        for folder in row.file.parents[len(PurePosixPath(file_of(row.name)).parts) :]:
-            number = row.name.removeprefix(file_of(row.name))
-            yield printable(row.file.relative_to(folder).as_posix()) + number
-    yield from (f"{row.name} ({number})" for number in count(2))
+def _known_hash(now: Stamp, old_rows: list[PageRow]) -> str | None:
+    return next((old.content_hash for old in old_rows if is_untouched(old.stamp, now)), None)

@@ -11,13 +11,14 @@ from pathlib import Path
 from ...model import Model
 from ...progress import Progress
 from ...storage.atomic import replacing, sweep
+from ...storage.identity import is_untouched, stamp_of
 from ..results import Added
-from ..store.catalogue import MODEL, Catalogue, PageRow
+from ..store.catalogue import MODEL, Catalogue, PageRow, Transaction
 from ..store.measure import Measures
-from ..store.sources import file_hash, stamp
+from ..store.sources import file_hash
 from .adding import store_outcomes
 from .planning import Plan
-from .workers.encoding import ModelSetup
+from .workers.encoding import Encoded, ModelSetup
 from .workers.local import LocalWorker
 
 STAGING = "upgrade"
@@ -33,7 +34,7 @@ def upgrade_pages(catalogue: Catalogue, model: Model, threads: int | None, progr
     """The caller is the sole writer."""
     _finish(catalogue)
     with catalogue.reading() as transaction:
-        rows = transaction.rows()
+        rows = transaction.pages()
         if transaction.header.model == model.fingerprint:
             return Added(unchanged=[row.name for row in rows if not row.problem])
     lost = {row.name: cause for row in rows if (cause := _why_lost(row))}
@@ -46,7 +47,7 @@ def upgrade_pages(catalogue: Catalogue, model: Model, threads: int | None, progr
     setup = ModelSetup(staging.folder / MODEL, model.fingerprint, model.device, model.threads or threads)
     local = LocalWorker(setup, lambda: model)
     with local.running(staging.folder), closing(local.encode(plan.to_encode)) as outcomes:
-        store_outcomes(staging, plan, outcomes, {}, {}, progress)
+        store_outcomes(staging, plan, outcomes, _put_all, progress)
     _require_none({row.name: plan.added.left_out.get(row.name, _CHANGED) for row in _not_staged(rows, staging)})
 
     added = _take_over(catalogue, staging, rows)
@@ -54,12 +55,17 @@ def upgrade_pages(catalogue: Catalogue, model: Model, threads: int | None, progr
     return added
 
 
+def _put_all(transaction: Transaction, finished: list[Encoded]) -> None:
+    for row, measures in finished:
+        transaction.put(row, measures)
+
+
 def _why_lost(row: PageRow) -> str | None:
     if row.source is None:
-        return "it was not added from a file"
-    if (now := stamp(row.source)) == (None, None):
+        return "no file is known to hold it"
+    if (now := stamp_of(row.source)).size is None:
         return f"{os.fsdecode(row.source)} is missing"
-    if now == (row.size, row.modified) or (digest := file_hash(row.source)) == row.content_hash:
+    if is_untouched(row.stamp, now) or (digest := file_hash(row.source)) == row.content_hash:
         return None
     return _CHANGED if digest else f"{os.fsdecode(row.source)} cannot be read"
 
@@ -122,7 +128,8 @@ def _finish(catalogue: Catalogue) -> None:
         sweep(own)
         with replacing(own) as unfinished:
             shutil.copyfile(file, unfinished)
-        _discard(Catalogue(file.parent))
+    if file != own or _staged_model(catalogue.folder) is None:
+        _discard(Catalogue(catalogue.folder / STAGING))
 
 
 def _discard(staging: Catalogue) -> None:

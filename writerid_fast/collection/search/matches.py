@@ -6,14 +6,13 @@ import numpy as np
 
 from ...ranking import MIN_PAGES_TO_RERANK, rerank_cosines
 from ..results import SearchResult
+from ..store.measure import COPY_SCORE, COPY_SKETCH_COSINE, sketch_cosines
 from .queries import ResolvedQuery
 from .space import SAME_VECTOR_SCORE, Scores
 from .state import NONE, State
 
 SHORTLIST = 64
 RERANKED_SHARE = 0.25  # More gains nothing further down the list, and costs first places.
-# A smaller scan of a page may score no higher than the next page of its book, so the sketches must agree as well.
-COPY_SCORE, COPY_SKETCH_COSINE = 0.2, 0.5
 
 
 class Comparison(NamedTuple):
@@ -42,14 +41,13 @@ def compare(probe: ResolvedQuery, state: State, other_documents: bool) -> Compar
     duplicates[near] = scores.cosines[near] >= SAME_VECTOR_SCORE
     duplicates[list(probe.copies)] = True
     if probe.sketch is not None:
-        sketches, own = state.space.sketches(near).astype(np.float32), probe.sketch.astype(np.float32)
-        lengths = np.linalg.norm(sketches, axis=1) * np.linalg.norm(own)
-        duplicates[near] |= np.einsum("ij,j->i", sketches, own) > COPY_SKETCH_COSINE * lengths
+        duplicates[near] |= sketch_cosines(state.space.sketches(near), probe.sketch) > COPY_SKETCH_COSINE
     allowed = np.ones(len(duplicates), bool)
     if other_documents:
         documents = state.documents.of_pages
         own_document = NONE if probe.document is None else state.documents.numbers.get(probe.document, NONE)
-        allowed = ~np.isin(documents, [own_document, *documents[duplicates]])
+        beside = () if probe.container is None else state.documents_beside(probe.container)
+        allowed = ~np.isin(documents, [own_document, *beside, *documents[duplicates]])
     if probe.own is not None:
         duplicates[probe.own] = allowed[probe.own] = False
     return Comparison(scores, duplicates, allowed)

@@ -17,6 +17,7 @@ from ...model import Model
 from ...pages import Page, PageInput, find_pages, single_page
 from ...pages.find import each_input
 from ...progress import Progress
+from ..store.catalogue import forms_of
 from ..store.measure import Measures, measure_pages
 from ..store.sources import content_hash, locate, printable, read_stored
 from .state import State
@@ -58,6 +59,8 @@ class ResolvedQuery:
     strokes: float | None = None
     sketch: np.ndarray | None = None
     document: str | None = None
+    container: str | None = None
+    """The folder or file of a page that is not stored. It may belong to any document that has pages there."""
     own: int | None = None
     """The stored page that it is, or is a region of."""
     copies: tuple[int, ...] = ()
@@ -103,19 +106,17 @@ def _probes(query: PageInput | Query, position: int, state: State) -> Iterator[R
     elif not isinstance(query, str | os.PathLike):
         page = single_page(query, position)
         yield _of_page(page, page.name, state)
-    elif os.path.exists(query):
-        pages = list(find_pages(query))
+    elif path := next(filter(os.path.exists, forms_of(os.fspath(query))), None):
+        pages = list(find_pages(path))
         if not pages:
             raise ValueError(f"there are no images in {query}")
-        folder = Path(query) if os.path.isdir(query) else Path(query).parent
+        folder = Path(path) if os.path.isdir(path) else Path(path).parent
         yield from (_of_page(page, printable((folder / page.name).as_posix()), state) for page in pages)
-    elif (name := os.fspath(query)) in state.numbers:
-        stored = state.page(state.numbers[name])
+    elif (number := state.find(name := os.fspath(query))) is not None:
+        stored = state.page(number)
         image = Page(name, partial(read_stored, stored))
         copies = state.by_content[stored.content_hash, stored.frame]
-        yield _as_stored(
-            ResolvedQuery(name, image, own=state.numbers[name], copies=tuple(copies)), state.numbers[name], state
-        )
+        yield _as_stored(ResolvedQuery(name, image, own=number, copies=tuple(copies)), number, state)
     else:
         place = bisect(state.rows, name, key=lambda row: row.name)
         around = [row.name for row in state.rows[max(0, place - _NAMES_TRIED) : place + _NAMES_TRIED]]
@@ -127,12 +128,10 @@ def _of_page(page: Page, name: str, state: State) -> ResolvedQuery:
     row = locate(page)
     copies = state.by_content.get((content_hash(page, row), row.frame), [])
     own = state.by_place.get((row.source, row.frame))
-    probe = ResolvedQuery(
-        name, page, own=own, copies=tuple(copies), document=state.document_of_container.get(row.container)
-    )
+    probe = ResolvedQuery(name, page, own=own, copies=tuple(copies))
     if copies:
         return _as_stored(probe, own if own in copies else copies[0], state)
-    return probe if own is None else replace(probe, document=state.page(own).document)
+    return replace(probe, container=row.container) if own is None else replace(probe, document=state.page(own).document)
 
 
 def _as_stored(probe: ResolvedQuery, number: int, state: State) -> ResolvedQuery:

@@ -8,7 +8,7 @@ import numpy as np
 from ...progress import Progress
 from ..results import Match, StoredPage
 from ..store.cache import Cache
-from ..store.catalogue import Catalogue, Transaction
+from ..store.catalogue import Catalogue, Transaction, forms_of
 from ..store.sources import document_names
 from ..store.vectors import Stored
 from . import space
@@ -78,10 +78,17 @@ class State:
     def by_place(self) -> dict[tuple[bytes | None, int], int]:
         return {(row.source, row.frame): number for number, row in enumerate(self.rows) if row.source}
 
+    def documents_beside(self, container: str) -> np.ndarray:
+        """The numbers of the documents that have pages in a folder or file."""
+        return self.documents.of_pages[[row.container == container for row in self.rows]]
+
+    def find(self, name: str) -> int | None:
+        return next((self.numbers[form] for form in forms_of(name) if form in self.numbers), None)
+
     def number(self, name: str) -> int:
-        if name not in self.numbers:
+        if (number := self.find(name)) is None:
             raise ValueError(f"{self._folder} has no page {name!r}")
-        return self.numbers[name]
+        return number
 
     def match(self, number: int, score: float, duplicate: bool = False) -> Match:
         page = self.page(number)

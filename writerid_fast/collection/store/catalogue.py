@@ -4,6 +4,7 @@ import hashlib
 import os
 import secrets
 import sqlite3
+import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
@@ -12,44 +13,18 @@ from typing import NamedTuple
 import numpy as np
 
 from ...storage.atomic import replacing
+from ...storage.identity import Stamp
+from . import schema
 from .database import Database, explained, locked
+from .labels import FIELDS, LabelChange, set_labels, undo_labels
 from .measure import SKETCH_SIDE, Measures
 
-FORMAT_VERSION = 1
-APPLICATION_ID = int.from_bytes(b"WrID")
 CATALOGUE = "catalogue.sqlite"
 LOCK = "writer.lock"
 MODEL = "model.safetensors"
+REMOVED = "removed: it was taken out of the collection, and returns if it is named itself"
+"""The problem of a row that only keeps a removed page's file from being added again."""
 _HALF = np.dtype("<f2")
-_TABLES = {"collection", "pages", "vectors"}
-
-_SCHEMA = f"""
-PRAGMA application_id = {APPLICATION_ID};
-PRAGMA user_version = {FORMAT_VERSION};
-CREATE TABLE collection (model TEXT NOT NULL, dimensions INTEGER NOT NULL, revision TEXT NOT NULL);
-CREATE TABLE pages (
-    id INTEGER PRIMARY KEY,
-    name TEXT NOT NULL UNIQUE,
-    source BLOB,
-    frame INTEGER NOT NULL,
-    container TEXT NOT NULL,
-    size INTEGER,
-    modified INTEGER,
-    content_hash TEXT NOT NULL,
-    strokes REAL,
-    problem TEXT,
-    vector_hash TEXT,
-    writer TEXT,
-    document TEXT
-);
-CREATE INDEX pages_by_source ON pages (source, frame);
-CREATE INDEX pages_by_content ON pages (content_hash);
-CREATE TABLE vectors (
-    page INTEGER PRIMARY KEY REFERENCES pages ON DELETE CASCADE,
-    sketch BLOB NOT NULL,
-    vector BLOB NOT NULL
-);
-"""
 
 
 class PageRow(NamedTuple):
@@ -67,6 +42,12 @@ class PageRow(NamedTuple):
     vector_hash: str | None = None
     writer: str | None = None
     document: str | None = None
+    inode: int | None = None
+    own_name: str | None = None
+
+    @property
+    def stamp(self) -> Stamp:
+        return Stamp(self.size, self.modified, self.inode)
 
     @property
     def file(self) -> Path | None:
@@ -74,12 +55,8 @@ class PageRow(NamedTuple):
 
 
 _COLUMNS = ", ".join(PageRow._fields)
-_KEEP_LABELS = ", ".join(
-    f"{column} = coalesce(excluded.{column}, {column})"
-    if column in ("writer", "document")
-    else f"{column} = excluded.{column}"
-    for column in PageRow._fields
-)
+_FIRST_COLUMNS = ", ".join("NULL" if column in schema.LATER_COLUMNS else column for column in PageRow._fields)
+_KEEP_LABELS = ", ".join(f"{column} = excluded.{column}" for column in PageRow._fields if column not in FIELDS)
 _PLACES = ", ".join("?" * len(PageRow._fields))
 _PUT = f"INSERT INTO pages ({_COLUMNS}) VALUES ({_PLACES}) ON CONFLICT (name) DO UPDATE SET {_KEEP_LABELS}"
 
@@ -95,27 +72,48 @@ class Header(NamedTuple):
 class Transaction:
     """One whole state of the catalogue. Changes last only if the transaction ends well."""
 
-    def __init__(self, connection: sqlite3.Connection) -> None:
-        self._run = connection.execute
+    def __init__(self, connection: sqlite3.Connection, version: int) -> None:
+        self._connection, self._run = connection, connection.execute
+        self._select = f"SELECT {_FIRST_COLUMNS if version == 1 else _COLUMNS} FROM pages"
         headers = self._run("SELECT model, dimensions, revision FROM collection").fetchall()
         if [tuple(map(type, header)) for header in headers] != [(str, int, str)] or headers[0][1] < 1:
             raise sqlite3.DatabaseError("its table `collection` does not name one model")
         self.header = Header(*headers[0])
 
     def rows(self) -> list[PageRow]:
-        return list(map(PageRow._make, self._run(f"SELECT {_COLUMNS} FROM pages ORDER BY name")))
+        return self._rows("ORDER BY name")
+
+    def pages(self) -> list[PageRow]:
+        """The rows but for those of removed pages."""
+        return [row for row in self.rows() if row.problem != REMOVED]
 
     def row(self, name: str) -> PageRow | None:
-        found = self._run(f"SELECT {_COLUMNS} FROM pages WHERE name = ?", [name]).fetchone()
-        return found and PageRow._make(found)
+        return next(iter(self._rows("WHERE name = ?", name)), None)
 
     def rows_from(self, source: bytes) -> list[PageRow]:
         """The stored pages of one file."""
-        found = self._run(f"SELECT {_COLUMNS} FROM pages WHERE source = ? ORDER BY frame", [source])
-        return list(map(PageRow._make, found))
+        return self._rows("WHERE source = ? ORDER BY frame", source)
 
-    def names(self) -> list[str]:
-        return [name for [name] in self._run("SELECT name FROM pages ORDER BY name")]
+    def page_at(self, source: bytes | None, frame: int) -> PageRow | None:
+        return next(
+            iter(self._rows("WHERE source = ? AND frame = ? AND problem IS NOT ?", source, frame, REMOVED)), None
+        )
+
+    def rows_with(self, content_hash: str, frame: int) -> list[PageRow]:
+        return self._rows("WHERE content_hash = ? AND frame = ? ORDER BY name", content_hash, frame)
+
+    def rows_in(self, container: str, suffix: str | None = None) -> list[PageRow]:
+        """With a `suffix`, also those of the containers whose names go on with that."""
+        rows, start = self._rows("WHERE container = ?", container), f"{container}{suffix}"
+        return rows + self._rows("WHERE container BETWEEN ? AND ?", start, f"{start}\U0010ffff") if suffix else rows
+
+    def renamed_page_in(self, container: str) -> PageRow | None:
+        """One whose name has gained folders."""
+        condition = "container = ? AND substr(name, -1 - length(own_name)) = '/' || own_name"
+        return next(iter(self._rows(f"WHERE {condition} LIMIT 1", container)), None)
+
+    def has_file_of_size(self, size: int | None) -> bool:
+        return bool(self._run("SELECT 1 FROM pages WHERE size = ? LIMIT 1", [size]).fetchone())
 
     def vector_hashes(self, names: list[str]) -> list[str | None]:
         """None for a page that is gone."""
@@ -157,15 +155,41 @@ class Transaction:
         """The same transaction must replace every vector."""
         self._run("UPDATE collection SET model = ?, dimensions = ?", [model, dimensions])
 
-    def remove(self, names: Iterable[str]) -> None:
-        for name in names:
-            self._change_one("DELETE FROM pages WHERE name = ?", name)
+    def rename(self, name: str, new: str) -> None:
+        self._run("UPDATE pages SET name = ? WHERE name = ?", [new, name])
 
-    def label(self, writers: Mapping[str, str | None], documents: Mapping[str, str | None]) -> None:
-        for column, labels in (("writer", writers), ("document", documents)):
-            for name, label in labels.items():
-                if self._run(f"SELECT {column} FROM pages WHERE name = ?", [name]).fetchone() != (label,):
-                    self._change_one(f"UPDATE pages SET {column} = ?2 WHERE name = ?1", name, label)
+    def rename_container(self, container: str, new: str) -> None:
+        self._run("UPDATE pages SET container = ? WHERE container = ?", [new, container])
+
+    def delete(self, names: Iterable[str]) -> None:
+        self._connection.executemany("DELETE FROM pages WHERE name = ?", ([name] for name in names))
+
+    def remove(self, names: Iterable[str]) -> None:
+        """Of a page from a file, enough stays to know it again."""
+        for row in {row.name: row for row in map(self._page_called, names)}.values():
+            self.delete([row.name])
+            if row.size is not None:
+                record = row._replace(name=f"/removed/{secrets.token_hex(8)}", problem=REMOVED)
+                self.put(record._replace(strokes=None, vector_hash=None, writer=None, document=None), None)
+
+    def label(
+        self, writers: Mapping[str, str | None], documents: Mapping[str, str | None], change: LabelChange
+    ) -> None:
+        for field, labels in zip(FIELDS, (writers, documents), strict=True):
+            by_stored_name = {self._page_called(name).name: label for name, label in labels.items()}
+            set_labels(self._connection, field, by_stored_name, change)
+
+    def undo_labels(self) -> int:
+        return undo_labels(self._connection)
+
+    def _rows(self, clause: str, *values: object) -> list[PageRow]:
+        return list(map(PageRow._make, self._run(f"{self._select} {clause}", values)))
+
+    def _page_called(self, name: str) -> PageRow:
+        row = next(filter(None, map(self.row, forms_of(name))), None)
+        if row is None or row.problem == REMOVED:
+            raise ValueError(f"the collection has no page {name!r}")
+        return row
 
     def _arrays(self, column: str, names: list[str], width: int, dtype: np.dtype) -> np.ndarray:
         arrays = np.empty((len(names), width), dtype)
@@ -175,10 +199,6 @@ class Transaction:
                 raise _damaged_page(column, name)
             array[:] = np.frombuffer(found[0], dtype)
         return arrays
-
-    def _change_one(self, statement: str, name: str, *values: str | None) -> None:
-        if not self._run(statement, [name, *values]).rowcount:
-            raise ValueError(f"the collection has no page {name!r}")
 
 
 class Catalogue:
@@ -191,7 +211,8 @@ class Catalogue:
     def create(self, model: str, dimensions: int) -> None:
         self._database.journal.unlink(missing_ok=True)  # That of a deleted catalogue would be applied to this one.
         with replacing(self.file) as unfinished, explained(self.file), closing(sqlite3.connect(unfinished)) as new:
-            new.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;" + _SCHEMA)
+            new.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;" + schema.FIRST_FORMAT)
+            schema.migrate(new)
             new.execute("INSERT INTO collection VALUES (?, ?, ?)", [model, dimensions, secrets.token_hex(8)])
             new.commit()
 
@@ -199,13 +220,16 @@ class Catalogue:
     def reading(self) -> Iterator[Transaction]:
         self._require_file()
         with self._database.reading() as connection:
-            yield self._checked(connection)
+            yield Transaction(connection, self._checked_version(connection))
 
     @contextmanager
     def changing(self) -> Iterator[Transaction]:
+        """Brings an earlier format up to date. Readers do not, so they need no leave to write."""
         self._require_file()
         with self._database.changing() as connection:
-            yield self._checked(connection)
+            if self._checked_version(connection) < schema.FORMAT_VERSION:
+                schema.migrate(connection)
+            yield Transaction(connection, schema.FORMAT_VERSION)
             if connection.total_changes:
                 connection.execute("UPDATE collection SET revision = ?", [secrets.token_hex(8)])
 
@@ -216,24 +240,30 @@ class Catalogue:
         if not self.file.is_file():
             raise FileNotFoundError(f"{self.folder} is not a collection; `writerid-fast index` makes one")
 
-    def _checked(self, connection: sqlite3.Connection) -> Transaction:
+    def _checked_version(self, connection: sqlite3.Connection) -> int:
         [identity], [version] = (
             connection.execute(f"PRAGMA {key}").fetchone() for key in ("application_id", "user_version")
         )
-        if identity != APPLICATION_ID:
+        if identity != schema.APPLICATION_ID:
             raise ValueError(f"{self.file} is not the catalogue of a writerid-fast collection")
-        if version > FORMAT_VERSION:
+        if version > schema.FORMAT_VERSION:
             raise ValueError(
-                f"{self.folder} has format version {version} and this release reads up to {FORMAT_VERSION}; "
+                f"{self.folder} has format version {version} and this release reads up to {schema.FORMAT_VERSION}; "
                 "upgrade writerid-fast"
             )
         # A view in a table's place, or a trigger, would be a program from the file.
         stored = connection.execute("SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage > 0")
-        if missing := _TABLES - {name for [name] in stored}:
+        if missing := schema.TABLES[max(1, version)] - {name for [name] in stored}:
             raise sqlite3.DatabaseError(f"it has no table `{min(missing)}`")
         if connection.execute("SELECT 1 FROM sqlite_master WHERE type = 'trigger'").fetchone():
             raise sqlite3.DatabaseError("it holds a trigger, which writerid-fast neither writes nor runs")
-        return Transaction(connection)
+        return max(1, version)
+
+
+def forms_of(name: str) -> Iterator[str]:
+    """A name as it was typed, and with its accents composed and apart, since macOS stores them apart."""
+    yield name
+    yield from (unicodedata.normalize(form, str(name)) for form in ("NFC", "NFD"))  # type: ignore[arg-type]
 
 
 def _vector_hash(vector: bytes, sketch: bytes) -> str:
@@ -242,5 +272,5 @@ def _vector_hash(vector: bytes, sketch: bytes) -> str:
 
 def _damaged_page(column: str, name: str) -> sqlite3.DatabaseError:
     return sqlite3.DatabaseError(
-        f"the {column} of {name!r} is not as it was stored; remove that page and index it again"
+        f"the {column} of {name!r} is not as it was stored; remove that page, and give its file to `index` again"
     )

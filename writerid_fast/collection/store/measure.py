@@ -15,6 +15,9 @@ from ...streaming import Outcome
 from ...writing import Outlines, Writing
 
 SKETCH_SIDE = 32
+# Two images are of one page if their vectors and their sketches have these cosines. A smaller scan of a page may score
+# no higher than the next page of its book, so the vectors alone cannot tell.
+COPY_SCORE, COPY_SKETCH_COSINE = 0.2, 0.5
 _SAMPLED_SIDE = 256
 _LAYOUT_RANK = 2
 _FRAME = 1.8  # standard deviations each way, which is about the edge of an evenly filled block
@@ -66,3 +69,10 @@ def _framed(ink: np.ndarray, skew: float) -> np.ndarray:
     shift = _SAMPLED_SIDE / 2 - to_frame @ [moments["m10"], moments["m01"]] / mass
     framed = cv2.warpAffine(ink, np.column_stack([to_frame, shift]), (_SAMPLED_SIDE, _SAMPLED_SIDE))
     return cv2.GaussianBlur(framed, (0, 0), _SLACK)
+
+
+def sketch_cosines(sketches: np.ndarray, one: np.ndarray) -> np.ndarray:
+    """0 where either is unknown."""
+    products = np.einsum("ij,j->i", sketches, one, dtype=np.float32)
+    squares = np.einsum("ij,ij->i", sketches, sketches, dtype=np.float32) * np.square(one, dtype=np.float32).sum()
+    return products / np.sqrt(np.maximum(squares, 1))

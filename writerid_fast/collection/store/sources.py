@@ -10,34 +10,30 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 
 from ...pages import Page, UnreadablePageError
-from ...pages.digests import file_digest, pixel_digest
+from ...pages.digests import pixel_digest
+from ...pages.labels import ListedPage
 from ...pages.read import read_frame
+from ...storage.identity import Stamp, file_digest, stamp_of
 from ..results import StoredPage
 from .catalogue import PageRow
-
-Stamp = tuple[int | None, int | None]
 
 
 def locate(page: Page) -> PageRow:
     """A row that says where the page lies. Nothing is read."""
     if page.file is None:
         return PageRow(printable(page.name))
-    return locate_frame(page.name, page.file, page.frame, page.in_book)
+    return locate_frame(page.name, page.own_name or page.name, page.file, page.frame, page.in_book)
 
 
-def locate_frame(name: str, file: Path, frame: int, in_book: bool) -> PageRow:
+def locate_frame(name: str, own_name: str, file: Path, frame: int, in_book: bool) -> PageRow:
     container = sys.intern(printable((file if in_book else file.parent).as_posix()))  # Many rows share it.
-    source = os.fsencode(file)
-    return PageRow(printable(name), source, frame, container, *stamp(source))
+    size, modified, inode = stamp_of(source := os.fsencode(file))
+    return PageRow(printable(name), source, frame, container, size, modified, inode=inode, own_name=printable(own_name))
 
 
-def stamp(source: bytes | None) -> Stamp:
-    """A file's size and time of change, or None twice if it has none. Reading it will tell why."""
-    try:
-        status = os.stat(source or b"")
-    except OSError:
-        return None, None
-    return status.st_size, status.st_mtime_ns
+def listed(row: PageRow) -> ListedPage:
+    """As labels are matched to it. A page without a file is known by its name alone."""
+    return ListedPage(row.name, row.own_name or row.name, os.fsdecode(row.source) if row.source else None)
 
 
 def content_hash(page: Page, row: PageRow) -> str:
@@ -48,7 +44,7 @@ def content_hash(page: Page, row: PageRow) -> str:
 def file_hash(source: bytes | None) -> str:
     """Empty if the file cannot be read."""
     try:
-        return _file_hash(source or b"", stamp(source))
+        return _file_hash(source or b"", stamp_of(source))
     except OSError:
         return ""
 
@@ -56,7 +52,7 @@ def file_hash(source: bytes | None) -> str:
 def read_stored(page: StoredPage) -> np.ndarray:
     """The pixels that were indexed."""
     if page.source is None:
-        raise UnreadablePageError("it was not added from a file", page.name)
+        raise UnreadablePageError("no file is known to hold it", page.name)
     pixels = read_frame(page.source, page.frame)
     if file_hash(os.fsencode(page.source)) != page.content_hash:
         raise UnreadablePageError(f"{page.source} has changed since it was indexed", page.name)
@@ -81,6 +77,6 @@ def printable(name: str) -> str:
     return name if name.isascii() else os.fsencode(name).decode(errors="backslashreplace")
 
 
-@lru_cache(maxsize=64)  # The pages of a book share one file. Its size and time are part of the key.
+@lru_cache(maxsize=64)  # The pages of a book share one file. Its stamp is part of the key.
 def _file_hash(source: bytes, stamp: Stamp) -> str:
     return file_digest(source)

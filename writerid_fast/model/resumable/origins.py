@@ -13,7 +13,7 @@ from itertools import groupby
 
 from ...kernels.runtime import threads as kernel_threads
 from ...pages import Page
-from ...pages.digests import file_digest
+from ...storage import identity
 from ...streaming import ordered_map
 
 _HASH_BYTES = 16
@@ -36,12 +36,11 @@ def origins_of(
     def of_one_file(book: list[Page]) -> list[bytes]:
         with suppress(OSError):  # Decoding it will tell why.
             if file := book[0].file:
-                status = os.stat(file)
-                times = status.st_mtime_ns, status.st_ctime_ns
-                stamps = [_hash(model, page.frame, os.fspath(file), status.st_size, times) for page in book]
+                status = identity.stamp_of(file), os.stat(file).st_ctime_ns  # An edit cannot put the second back.
+                stamps = [_hash(model, page.frame, os.fspath(file), status) for page in book]
                 if all(stamp in by_stamp for stamp in stamps):
                     return [by_stamp[stamp] for stamp in stamps]
-                digest = bytes.fromhex(file_digest(file))
+                digest = bytes.fromhex(identity.file_digest(file))
                 return [stamp + _hash(model, page.frame, digest) for stamp, page in zip(stamps, book, strict=True)]
         return [secrets.token_bytes(ORIGIN_BYTES) for _ in book]
 

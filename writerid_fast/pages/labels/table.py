@@ -1,179 +1,155 @@
-"""Read a label table, whatever its encoding, separator and header."""
+"""Read a label table: find its separator or sheet, its header, and its column of pages."""
 
-import codecs
-import csv
-import io
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from .names import PageIndex, looks_like_page
+from . import titles
+from .cells import Rows, is_workbook, read_text, separations, sheets
+from .names import PageIndex, has_extension, looks_like_page
 
-Rows = list[list[str]]
-
-_PAGE_HEADER = re.compile(r"(file|image|page)?[ _-]?(name|path|file)?", re.IGNORECASE)
-_LABEL_HEADER = re.compile(r"(writer|scribe|hand|label|class|script)[ _-]?(id|name|type)?", re.IGNORECASE)
-_INVISIBLE = re.compile("[\0\u200b\ufeff]")  # Padding, and what copying or joining files leaves.
-_DOCUMENT_HEADER = re.compile(r"(document|manuscript|shelfmark|book)[ _-]?(id|name)?", re.IGNORECASE)
+_MOST_COLUMNS_LISTED = 40
 
 
-def read_table(
-    path: Path, index: PageIndex, page_column: str | int | None, label_column: str | int | None
-) -> list[tuple[str, str]]:
-    """The table's (page name, label) pairs."""
-    header, rows, names = _parse(path, index, page_column)
-    labels = _label_column(path, header, rows, names) if label_column is None else _column(path, header, label_column)
-    return [(row[names], row[labels]) for row in rows if row[names]]
+@dataclass(frozen=True)
+class Table:
+    """The `header` is blank if there is none. `pages` is the column that names them."""
+
+    path: Path
+    header: list[str]
+    rows: Rows
+    pages: int
+
+    def cells(self, column: int) -> list[str]:
+        return [_cell(row, column) for row in self.rows]
+
+    def filled_columns(self) -> list[int]:
+        """Other than that of the pages."""
+        return sorted({column for row in self.rows for column, cell in enumerate(row) if cell} - {self.pages})
+
+    def titled(self, title: re.Pattern[str]) -> list[int]:
+        return [column for column, text in enumerate(self.header) if title.fullmatch(text)]
+
+    def column(self, wanted: str | int) -> int:
+        """By its header, or by its number from 1."""
+        wanted, header = str(wanted).casefold(), [title.casefold() for title in self.header]
+        if header.count(wanted) == 1:
+            return header.index(wanted)
+        if wanted.isdecimal() and 1 <= int(wanted) <= len(header):
+            return int(wanted) - 1
+        raise self.refusal(f"no single column is called {wanted!r}")
+
+    def refusal(self, cause: str) -> ValueError:
+        shown = [
+            f"{number} {title}".strip() for number, title in enumerate(self.header[:_MOST_COLUMNS_LISTED], start=1)
+        ]
+        return ValueError(f"{self.path}: {cause}; it has the columns {', '.join(shown)}")
 
 
-def find_label_columns(
-    path: Path,
-    index: PageIndex,
-    page_column: str | int | None,
-    label_column: str | int | None,
-    document_column: str | int | None,
-) -> tuple[int | None, int | None]:
-    """The numbers, from 1, of the columns of writers and of documents. A table may lack either, but not both."""
-    header, rows, names = _parse(path, index, page_column)
-    if document_column is None:
-        documents = next((column for column, title in enumerate(header) if _DOCUMENT_HEADER.fullmatch(title)), None)
-    else:
-        documents = _column(path, header, document_column)
-    if label_column is not None:
-        writers = _column(path, header, label_column)
-    elif documents is None or any(map(_LABEL_HEADER.fullmatch, header)):
-        writers = _label_column(path, header, rows, names)
-    else:
-        return None, documents + 1
-    return writers + 1, None if documents is None else documents + 1
+def read_table(path: Path, index: PageIndex, page_column: str | int | None, encoding: str | None) -> Table:
+    rows, counts = _best_sheet(path, index) if is_workbook(path) else _best_separation(path, index, encoding)
+    if not counts:
+        raise _names_no_page(path, rows)
+    header, data = _split_header(rows, max(counts, key=counts.__getitem__), index)
+    table = Table(path, [_cell(header, column) for column in range(max(map(len, rows)))], data, 0)
+    _refuse_swallowed_rows(table, index)
+    return replace(
+        table, pages=_page_column(table, counts, index) if page_column is None else table.column(page_column)
+    )
 
 
-def _parse(path: Path, index: PageIndex, page_column: str | int | None) -> tuple[list[str], Rows, int]:
-    """The header, the rows and the column of pages. The separator and column that name the most pages are right."""
-    text = _INVISIBLE.sub("", _text(path))
+def _best_sheet(path: Path, index: PageIndex) -> tuple[Rows, dict[int, int]]:
+    found = {title: (rows, _pages_named(rows, index)) for title, rows in sheets(path).items()}
+    naming = [title for title, (_, counts) in found.items() if counts]
+    if len(naming) > 1:
+        raise ValueError(
+            f"{path}: the sheets {', '.join(naming)} all name pages; save the one with the labels by itself"
+        )
+    return found[naming[0]] if naming else next(iter(found.values()), ([], {}))
+
+
+def _best_separation(path: Path, index: PageIndex, encoding: str | None) -> tuple[Rows, dict[int, int]]:
+    """The first in which a column names the most pages."""
+    text = read_text(path, encoding)
     if not text.strip():
         raise ValueError(f"{path} is empty")
-    rows, best = _best_reading(text, index)
-    if not best:
-        start = " ".join(rows[0])[:80] if rows else ""
-        count = f"it has {len(rows)} row{'s' * (len(rows) != 1)}"
-        raise ValueError(f"{path}: no row has both the name of a given page and a label; {count}, and begins {start!r}")
-    header, rows = _split_header(rows, best[0], index)
-    _refuse_swallowed_rows(path, rows, index)
-
-    if page_column is None:
-        names = next((column for column in best if _PAGE_HEADER.fullmatch(header[column])), best[0])
-    else:
-        names = _column(path, header, page_column)
-    return header, rows, names
+    best: tuple[Rows, dict[int, int]] | None = None
+    for rows in separations(text):
+        counts = _pages_named(rows, index)
+        if best is None or max(counts.values(), default=0) > max(best[1].values(), default=0):
+            best = rows, counts
+        if counts and (max(counts.values()) >= len(rows) - 1 or any(map(titles.LABEL.fullmatch, rows[0]))):
+            break
+    assert best is not None
+    return best
 
 
-def _text(path: Path) -> str:
-    data = path.read_bytes()
-    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        raise ValueError(f"{path} is a spreadsheet's own format; save it as CSV")
-    try:
-        return data.decode("utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
-    except UnicodeDecodeError:
-        return data.decode("cp1252", errors="replace")  # What Excel writes on Western systems.
+def _pages_named(rows: Rows, index: PageIndex) -> dict[int, int]:
+    """By column, how many distinct cells name a page, where any does."""
+    columns = defaultdict(set)
+    for row in filter(_has_pair, rows):
+        for column, cell in enumerate(row):
+            columns[column].add(cell)
+    counts = {column: sum(map(index.matches, cells - {""})) for column, cells in columns.items()}
+    return {column: count for column, count in counts.items() if count}
 
 
-def _best_reading(text: str, index: PageIndex) -> tuple[Rows, list[int]]:
-    """The first reading in which a column names the most pages, and each of its columns that does."""
-    readings = _readings(text)
-    rows = next(readings)
-    most, columns = _columns_of_pages(rows, index, 1)
-    for other in readings:
-        if (found := _columns_of_pages(other, index, most + 1))[1]:
-            rows, (most, columns) = other, found
-    return rows, columns
+def _split_header(rows: Rows, names: int, index: PageIndex) -> tuple[list[str], Rows]:
+    """The header, empty if there is none, and the rows of data. Titles above them are dropped."""
+    first_page = next(number for number, row in enumerate(rows) if _cell(row, names) and index.matches(row[names]))
+    above = [number for number in range(first_page) if _has_pair(rows[number])]
+    known = [number for number in above if any(map(titles.LABEL.fullmatch, rows[number]))]
+    headers = [number for number in known + above[::-1] if not looks_like_page(_cell(rows[number], names))]
+    if headers:
+        return rows[headers[0]], rows[headers[0] + 1 :]
+    return [], rows[min(above, default=first_page) :]
 
 
-def _readings(text: str) -> Iterator[Rows]:
-    for separator in filter(text.__contains__, "\t;,"):
-        try:
-            yield _tidy(list(csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)))
-        except csv.Error:
-            continue
-    words = [line.split() for line in text.splitlines()]
-    yield _tidy(words)
-    if any(len(row) > 2 for row in words):  # For names with spaces.
-        yield _tidy([line.rsplit(maxsplit=1) for line in text.splitlines()])
+def _page_column(table: Table, counts: dict[int, int], index: PageIndex) -> int:
+    """The header decides, and then the look of the cells. Row numbers and writers' numbers may also fit files' names."""
+    of_files = {column for row in table.rows for column, cell in enumerate(row) if has_extension(cell)}
+    others = {*table.titled(titles.LABEL), *table.titled(titles.DOCUMENT)}
+    headed = set(table.titled(titles.FILE))
+    likely = next(filter(None, (headed & of_files, headed, of_files, set(table.titled(titles.PAGE)))), set(counts))
+    fitting = [column for column in sorted(likely & counts.keys()) if column not in others or column in of_files]
+    if not fitting:
+        raise _names_no_page(table.path, table.rows)
+    best = max(fitting, key=counts.__getitem__)
+    # Of two columns, one must hold the labels, and labels repeat.
+    rivals = [
+        column for column in fitting if column != best and (len(table.header) > 2 or counts[column] == counts[best])
+    ]
+    if rivals:
+        meant = [list(map(index.fits(cells := table.cells(column)).__getitem__, cells)) for column in (best, *rivals)]
+        if any(
+            a.pages and b.pages and a.pages != b.pages
+            for other in meant[1:]
+            for a, b in zip(meant[0], other, strict=True)
+        ):
+            raise table.refusal("say which column names the pages")
+    return best
 
 
-def _tidy(rows: Rows) -> Rows:
-    """Stripped cells in rows of equal length, without the empty rows."""
-    width = max(map(len, rows), default=0)
-    return list(filter(any, ([*map(str.strip, row), *[""] * (width - len(row))] for row in rows)))
+def _refuse_swallowed_rows(table: Table, index: PageIndex) -> None:
+    """A quote that is never closed makes one cell of all that follows."""
+    for cell in (cell for row in table.rows for cell in row if "\n" in cell):
+        first, *later = cell.splitlines()
+        if any(
+            len(cells := re.split("[\t;,]", line)) > 1 and any(map(index.matches, filter(None, cells)))
+            for line in later
+        ):
+            raise ValueError(f"{table.path}: the quote before {first!r} is not closed in its row")
+
+
+def _names_no_page(path: Path, rows: Rows) -> ValueError:
+    start, count = " ".join(rows[0])[:80] if rows else "", f"it has {len(rows)} row{'s' * (len(rows) != 1)}"
+    return ValueError(f"{path}: no row has both the name of a given page and a label; {count}, and begins {start!r}")
 
 
 def _has_pair(row: list[str]) -> bool:
     return len(row) - row.count("") >= 2
 
 
-def _columns_of_pages(rows: Rows, index: PageIndex, least: int) -> tuple[int, list[int]]:
-    """The most distinct cells that name a page in one column, and the columns that have them. None under `least`."""
-    most = 0
-    columns: list[int] = []
-    for column, cells in enumerate(zip(*filter(_has_pair, rows), strict=True)):
-        count = _pages_named(set(cells) - {""}, index, max(most, least))
-        if count >= max(most, least):
-            most, columns = count, [*columns, column] if count == most else [column]
-    return most, columns
-
-
-def _pages_named(cells: set[str], index: PageIndex, least: int) -> int:
-    """How many of the cells name a page. Searching is slow, so it stops once they are surely fewer than `least`."""
-    possible = len(cells)
-    for cell in cells:
-        if possible < least:
-            break
-        possible -= not index.matches(cell)
-    return possible
-
-
-def _split_header(rows: Rows, names: int, index: PageIndex) -> tuple[list[str], Rows]:
-    """The header, blank if there is none, and the rows of data. Titles above them are dropped."""
-    first_page = next(number for number, row in enumerate(rows) if index.matches(row[names]))
-    above = [number for number in range(first_page) if _has_pair(rows[number])]
-    known = [number for number in above if any(map(_LABEL_HEADER.fullmatch, rows[number]))]
-    headers = [number for number in known + above[::-1] if not looks_like_page(rows[number][names])]
-    if headers:
-        return rows[headers[0]], rows[headers[0] + 1 :]
-    return [""] * len(rows[0]), rows[min(above, default=first_page) :]
-
-
-def _refuse_swallowed_rows(path: Path, rows: Rows, index: PageIndex) -> None:
-    """A quote that is never closed makes one cell of all that follows."""
-    for cell in (cell for row in rows for cell in row if "\n" in cell):
-        first, *later = cell.splitlines()
-        if any(len(cells := re.split("[\t;,]", line)) > 1 and any(map(index.matches, cells)) for line in later):
-            raise ValueError(f"{path}: the quote before {first!r} is not closed in its row")
-
-
-def _label_column(path: Path, header: list[str], rows: Rows, names: int) -> int:
-    filled = [column for column in range(len(header)) if column != names and any(row[column] for row in rows)]
-    fitting = filled if len(filled) == 1 else [column for column in filled if _LABEL_HEADER.fullmatch(header[column])]
-    if len(fitting) != 1:
-        raise ValueError(f"{path}: say which column holds the labels; it has {_describe(header)}")
-    [labels] = fitting
-    ends_header = header[labels] and labels + 1 in filled and not any(header[labels + 1 :])
-    if ends_header and (cut := [row for row in rows if row[labels + 1]]):
-        raise ValueError(
-            f"{path}: the row of {cut[0][names]!r} has more cells than the header, so its label may be cut at "
-            f"{cut[0][labels]!r}; put such labels in quotes, or say which column holds the labels"
-        )
-    return labels
-
-
-def _column(path: Path, header: list[str], wanted: str | int) -> int:
-    wanted, titles = str(wanted).casefold(), [title.casefold() for title in header]
-    if titles.count(wanted) == 1:
-        return titles.index(wanted)
-    if wanted.isdecimal() and 1 <= int(wanted) <= len(header):
-        return int(wanted) - 1
-    raise ValueError(f"{path}: no single column is called {wanted!r}; it has {_describe(header)}")
-
-
-def _describe(header: list[str]) -> str:
-    return "the columns " + ", ".join(f"{number} {title}".strip() for number, title in enumerate(header, start=1))
+def _cell(row: list[str], column: int) -> str:
+    return row[column] if column < len(row) else ""

@@ -3,17 +3,19 @@
 import logging
 import os
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
 from ...pages import Page
 from ...pages.datasets import Benchmark, Dataset, open_dataset
+from ...pages.labels import LabelSource
 from ...streaming.resuming import page_digests
 
 logger = logging.getLogger(__name__)
 
 PathLike = str | os.PathLike[str]
+Source = LabelSource | PathLike | None
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ class Split(NamedTuple):
     test: PageSet
 
 
-def writer_split(train: PathLike, test: PathLike, train_labels: PathLike | None, test_labels: PathLike | None) -> Split:
+def writer_split(train: PathLike, test: PathLike, train_labels: Source, test_labels: Source) -> Split:
     training, testing = open_dataset(train, "train"), open_dataset(test, "test")
     writers = testing.labels(test_labels)
     if not _with_several_pages(writers):
@@ -42,12 +44,13 @@ def writer_split(train: PathLike, test: PathLike, train_labels: PathLike | None,
     )
 
 
-def script_split(train: PathLike, test: PathLike, train_labels: PathLike | None, test_labels: PathLike | None) -> Split:
-    def labelled(folder: PathLike, part: str, source: PathLike | None) -> PageSet:
+def script_split(train: PathLike, test: PathLike, train_labels: Source, test_labels: Source) -> Split:
+    def labelled(folder: PathLike, part: str, source: Source) -> PageSet:
         dataset, beside = open_dataset(folder, part), Path(f"{os.path.abspath(folder)}.csv")
-        if not (source or dataset.table or beside.is_file()):
+        chosen = LabelSource.of(source, kind="class")
+        if not (chosen.source or dataset.table or beside.is_file()):
             raise ValueError(f"the script types of {folder} need a table: name one, or put it at {beside}")
-        classes = dataset.labels(source or dataset.table or beside)
+        classes = dataset.labels(replace(chosen, source=chosen.source or dataset.table or beside))
         if len(set(classes) - {None}) < (2 if part == "train" else 1):
             raise ValueError(f"too few of the pages in {folder} have a script type")
         return _page_set(folder, dataset, classes)
@@ -55,12 +58,12 @@ def script_split(train: PathLike, test: PathLike, train_labels: PathLike | None,
     return _apart(labelled(train, "train", train_labels), labelled(test, "test", test_labels))
 
 
-def _training_writers(dataset: Dataset, source: PathLike | None) -> list[str | None] | None:
+def _training_writers(dataset: Dataset, source: Source) -> list[str | None] | None:
     """Most rows learn without them."""
-    if source is not None:
+    if LabelSource.of(source).source is not None:
         return dataset.labels(source)
     try:
-        writers = dataset.labels()
+        writers = dataset.labels(source)
     except ValueError as reason:
         logger.warning("The training pages have no writers: %s", reason)
         return None

@@ -16,7 +16,7 @@ from ...pages.datasets import CLAMM16, CLAMM17
 from ...progress import Progress, silent
 from ...training.gpu_start import plain_reductions
 from .experiment import Experiment, cutting
-from .page_sets import PathLike, Split, script_split, writer_split
+from .page_sets import PathLike, Source, Split, script_split, writer_split
 from .report import Report
 from .rows import CLASS_COUNTS, Row, all_rows, chosen_rows
 from .trials import Results, Trial
@@ -48,8 +48,8 @@ def reproduce(
     *,
     grey: Pair | None = None,
     scripts: Pair | None = None,
-    labels: tuple[PathLike | None, PathLike | None] = (None, None),
-    script_labels: tuple[PathLike | None, PathLike | None] = (None, None),
+    labels: tuple[Source, Source] = (None, None),
+    script_labels: tuple[Source, Source] = (None, None),
     rows: Sequence[str] | None = None,
     class_counts: Sequence[int] = CLASS_COUNTS,
     settings: Sequence[str] = (),
@@ -90,8 +90,8 @@ def _splits(
     pages: Pair | None,
     grey: Pair | None,
     scripts: Pair | None,
-    labels: tuple[PathLike | None, PathLike | None],
-    script_labels: tuple[PathLike | None, PathLike | None],
+    labels: tuple[Source, Source],
+    script_labels: tuple[Source, Source],
 ) -> dict[str, Split]:
     if not (pages or grey or scripts):
         raise ValueError("give a pair of folders, with training and test pages")

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from ....kernels.runtime import threads as kernel_threads
 from ....model import Model
+from ....storage.identity import Stamp, stamp_of
 from ...store.catalogue import PageRow
-from ...store.sources import Stamp, stamp
 from .encoding import Encoded, ModelSetup, encode_rows, rehearse
 
 _loading = threading.Lock()
@@ -33,7 +33,7 @@ def get_ready(setup: ModelSetup, model_bytes: bytes) -> str | None:
 
 
 def encode_batch(setup: ModelSetup, model_bytes: bytes, rows: list[PageRow], threads: int) -> list[Seen]:
-    stamps = [stamp(row.source) for row in rows]
+    stamps = [stamp_of(row.source) for row in rows]
     with kernel_threads.limit(threads):
         return list(map(Seen, list(encode_rows(_model(setup, model_bytes), rows)), stamps))
 

@@ -142,7 +142,7 @@ class _Dispatch:
 def _if_same_file(seen: Seen, worker: str) -> Encoded:
     """What a worker says of a file that it lacks, or has another version of, says nothing about the page."""
     row = seen.encoded.row
-    if (seen.stamp != (row.size, row.modified) or not row.content_hash) and file_hash(row.source) != row.content_hash:
+    if (seen.stamp != row.stamp or not row.content_hash) and file_hash(row.source) != row.content_hash:
         fault = f"sees other contents in {row.file}" if row.content_hash else f"cannot read {row.file}"
         raise OSError(f"the Dask worker {worker} {fault}; workers need the same files under the same paths")
     return seen.encoded

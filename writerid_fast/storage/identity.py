@@ -1,0 +1,49 @@
+"""The one rule for whether a file still holds what it held: its stamp is the same, or else the hash of its bytes is."""
+
+import hashlib
+import os
+import stat
+from typing import NamedTuple
+
+AnyPath = str | bytes | os.PathLike[str]
+_PIECES, _PIECE_BYTES = 64, 1 << 14
+
+
+class Stamp(NamedTuple):
+    """What the system says of a file without reading it. The inode tells apart files that have swapped their names."""
+
+    size: int | None = None
+    modified: int | None = None
+    inode: int | None = None
+
+
+def stamp_of(path: AnyPath | None) -> Stamp:
+    """Empty if there is no such file. Reading it will tell why."""
+    try:
+        status = os.stat(path or b"")
+    except OSError:
+        return Stamp()
+    return Stamp(status.st_size, status.st_mtime_ns, status.st_ino % 2**63)  # SQLite's integers are signed.
+
+
+def is_untouched(then: Stamp, now: Stamp) -> bool:
+    """Stamps that earlier releases took have no inode."""
+    return now.size is not None and (then == now or then == (now.size, now.modified, None))
+
+
+def file_digest(path: AnyPath) -> str:
+    """SHA-256. Raises an OSError if the file cannot be read."""
+    if not stat.S_ISREG(os.stat(path).st_mode):  # Opening a pipe would wait for ever.
+        raise OSError(f"{os.fsdecode(path)} is not a regular file")
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def sampled_digest(path: AnyPath) -> str:
+    """Of pieces from all over a file of patches, which takes longer to hash in full than to embed."""
+    digest, size = hashlib.sha256(), os.stat(path).st_size
+    with open(path, "rb") as file:
+        for piece in range(_PIECES):
+            file.seek(size * piece // _PIECES)
+            digest.update(file.read(_PIECE_BYTES))
+    return digest.hexdigest()
