@@ -96,11 +96,17 @@ def runs(tmp_path_factory, tiny_model):
     )
 
 
+def pages_in(rows):
+    """Each vector with its content and its writer. Names and places may be on their way."""
+    pages = ((catalogue.PageRow(*row[:-2]), row[-1]) for row in rows.values())
+    return {(page.content_hash, page.frame, page.writer, vector) for page, vector in pages if vector}
+
+
 def assert_resumes(run, folder, capsys, before=None):
     """Returns how many pages were left to encode."""
     stored = contents_of_copy(folder)
-    assert all(row in (run.contents.get(name), (before or {}).get(name)) for name, row in stored.items())
-    missing = [name for name, row in run.contents.items() if row[-1] and stored.get(name, [None])[-1] != row[-1]]
+    assert pages_in(before or {}) <= pages_in(stored) <= pages_in(run.contents) | pages_in(before or {})
+    missing = {row[-1] for row in run.contents.values()} - {row[-1] for row in stored.values()} - {None}
     capsys.readouterr()
     assert run.index(folder) == 0
     summary = capsys.readouterr().out

@@ -40,7 +40,7 @@ def handwritten_ink(grey: np.ndarray, spacing: float, contrast: Contrast, handwr
     strokes = cv2.blur(nearby, (3, 3))
     grids = darkness[::cell, ::cell], peaks, nearby, strokes, mask[::cell, ::cell]
     levels = _levels(handwriting, *(grid[_SAMPLED] for grid in grids))
-    cv2.subtract(darkness, _faint_ruling(darkness, spacing, levels), darkness)
+    _fade_ruling(darkness, spacing, levels)
     thresholds = spread(cv2.LUT(strokes, _thresholds(levels)), cell, grey.shape)
     ink = cv2.divide(darkness, thresholds, darkness, scale=64)
     cv2.addWeighted(ink, _EDGE_STEEPNESS, ink, 0, 127.4 - 64 * _EDGE_STEEPNESS, ink)
@@ -68,16 +68,16 @@ def _levels(
     return _Levels(stroke, _quantile(darkness[bare], 0.5), _quantile(peaks[bare], 0.9))
 
 
-def _faint_ruling(darkness: np.ndarray, spacing: float, levels: _Levels) -> np.ndarray:
-    """Long level lines, which the network misses within words. One as dark as the ink may be a script's headline."""
+def _fade_ruling(darkness: np.ndarray, spacing: float, levels: _Levels) -> None:
+    """Takes out long level lines that are fainter than the ink. One as dark as the ink may be a script's headline."""
     step = max(1, round(spacing / 2))
-    runs = np.ascontiguousarray(cv2.erode(darkness, np.ones((1, step), np.uint8))[:, step // 2 :: step])
-    if not runs.size:
-        return np.zeros_like(darkness)
+    runs = np.ascontiguousarray(cv2.erode(darkness, np.ones((1, step), np.uint8), anchor=(0, 0))[:, ::step])
     length = np.ones((1, 2 * _RULING_SPACINGS + 1), np.uint8)
     lines = cv2.dilate(cv2.erode(cv2.dilate(runs, np.ones((3, 1), np.uint8)), length), length)
-    lines[(lines > _RULING_DARKNESS * levels.stroke) | (lines <= levels.noise)] = 0
-    return stretched(cv2.min(lines, cv2.dilate(runs, square(3))), (step, 1), darkness.shape)
+    lines *= (lines <= int(_RULING_DARKNESS * levels.stroke)) & (lines > levels.noise)
+    if len(rows := np.flatnonzero(lines.any(axis=1))):
+        lines = np.minimum(lines[rows], cv2.dilate(runs, square(3))[rows])
+        darkness[rows] = cv2.subtract(darkness[rows], stretched(lines, (step, 1), (len(rows), darkness.shape[1])))
 
 
 def _thresholds(levels: _Levels) -> np.ndarray:

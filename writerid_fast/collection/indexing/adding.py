@@ -68,9 +68,7 @@ def add_pages(
             pending = {row.name for row in (*plan.to_encode, *plan.unreadable)}
             label(transaction, [name for name in plan.given if name not in pending] if labels else [])
         with closing(_outcomes(plan, encode, model)) as outcomes:
-            unread = store_outcomes(catalogue, plan, outcomes, store, progress)
-        with catalogue.changing() as transaction:
-            placer.finish(transaction, {row.source for row in plan.to_encode} - unread)
+            store_outcomes(catalogue, plan, outcomes, store, progress)
     warn_about(
         "Pages whose files now hold other pages, or scans too unlike them to be sure. They stay, with their labels",
         placer.set_aside,
@@ -92,10 +90,9 @@ def store_outcomes(
     outcomes: Generator[Encoded, None, None],
     store: Callable[[Transaction, list[Encoded]], None],
     progress: Progress,
-) -> set[bytes | None]:
-    """Returns the files that could not be read without fault."""
+) -> None:
+    """Commits them now and then, and at the end whatever befalls."""
     finished: list[Encoded] = []
-    unread = set()
 
     def commit() -> float:
         batch, finished[:] = finished[:], []  # A batch that has failed is not tried again.
@@ -113,9 +110,7 @@ def store_outcomes(
                 plan.added.left_out[outcome.row.name] = problem
             else:
                 plan.added.encoded.append(outcome.row.name)
-            if outcome.unreadable:  # That may pass, so it must not cost a vector.
-                unread.add(outcome.row.source)
-            else:
+            if not outcome.unreadable:  # That may pass, so it must not cost a vector.
                 finished.append(outcome)
             if time.monotonic() >= due:
                 due = commit()
@@ -123,7 +118,6 @@ def store_outcomes(
     finally:
         if finished:
             commit()
-    return unread
 
 
 def _labels(labels: LabelSource | None, plan: Plan, stored: Transaction) -> list[Labels]:

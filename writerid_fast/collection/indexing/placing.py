@@ -31,6 +31,8 @@ class Placer:
         for container in self._plan.taken_over:  # Else the next book in a folder would be one document with the last.
             free = next(name for name in earlier_names(container) if not transaction.rows_in(name))
             transaction.rename_container(container, free)
+        for name in self._plan.cut_out:
+            self._make_way(transaction, name)
         passing = {name: secrets.token_hex() for name, row in self._plan.moved.items() if name != row.name}
         for name, temporary in passing.items():
             transaction.rename(name, temporary)
@@ -50,12 +52,6 @@ class Placer:
             self._set_aside.discard(earlier)
             self._plan.added.rescanned.append(row.name)
         transaction.put(row, measures)
-
-    def finish(self, transaction: Transaction, read: set[bytes | None]) -> None:
-        """Sets aside the pages that the files which were `read` have lost, as a book that has become shorter."""
-        for name, number in list(self._numbers.items()):
-            if self._fileless[number].source in read - {None} and name not in self._set_aside:
-                self._make_way(transaction, name)
 
     def _scanned_again(self, transaction: Transaction, measures: Measures | None) -> str | None:
         """The one fileless page that has its ink in the same places, in a like hand."""

@@ -44,6 +44,8 @@ class Plan:
     """The records of removed pages that are wanted again."""
     fileless: list[PageRow] = field(default_factory=list)
     """Stored pages nearby that their files no longer hold. A page to encode may be a new scan of one."""
+    cut_out: list[str] = field(default_factory=list)
+    """Those of them that lay beyond the end of a book that has become shorter."""
     taken_over: list[str] = field(default_factory=list)
     """Folders and books that hold new pages and none of their old ones."""
     unreadable: list[PageRow] = field(default_factory=list)
@@ -196,6 +198,10 @@ class _Planner:
             old.container for name, old in pages.items() if name not in fileless and name not in self._plan.moved
         }
         self._plan.fileless = list(fileless.values())
+        files, places = {row.source for row in new}, {(row.source, row.frame) for row in rows}
+        self._plan.cut_out = [
+            name for name, old in fileless.items() if old.source in files and (old.source, old.frame) not in places
+        ]
         left = {old.container for old in fileless.values()}
         self._plan.taken_over = sorted(left & {row.container for row in new} - in_use)
 
