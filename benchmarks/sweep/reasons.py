@@ -65,7 +65,6 @@ REASONS = [
         "float32 and lays out the weights for its kernels",
         BOTH,
     ),
-    Reason("Model.patches", "Ours also finds the handwriting and turns it upright"),
     Reason(
         ".*: (tiny|one point)",
         "A fixed cost for each call: checking arguments and parameters in Python, and several calls to kernels or "

@@ -13,7 +13,6 @@ from writerid_fast.kernels.runtime.arrays import to_host
 
 from ..cases import embed_default, sampler
 from ..harness import tensor
-from .checks import Verdict
 
 
 class Parts(NamedTuple):
@@ -76,10 +75,3 @@ def encoder(parts: Parts, device: str) -> Callable[[list[Path]], np.ndarray]:
         return np.concatenate([to_host(vectors(descriptors(patches), [0, len(patches)])) for patches in cut])
 
     return encode
-
-
-def same_pages(inputs: Any, ours: np.ndarray, theirs: np.ndarray) -> Verdict:
-    """The two pipelines pick different contour points, so their vectors are alike and not equal."""
-    cosines = ours @ theirs.T
-    is_own_nearest = bool((cosines.argmax(axis=1) == np.arange(len(ours))).all())
-    return Verdict(is_own_nearest and bool(cosines.diagonal().min() > 0.6), f"cosine {cosines.diagonal().min():.2f}")

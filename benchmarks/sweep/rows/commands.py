@@ -145,7 +145,6 @@ def as_json(printed: bytes, out: Path) -> Any:
 
 
 def encoding_rows(device: str) -> Iterator[Row]:
-    encoded = (model.STOCK, partial(model.stock_part, part=stock.encoder), stock.same_pages)
     ways: dict[str, tuple[str, Read]] = {"encode": ("OUT.npz", lambda printed, out: np.load(f"{out}.npz")["vectors"])}
     if device == "cpu":
         ways["index"] = ("OUT", lambda printed, out: wf.Collection.open(out).vectors())
@@ -159,9 +158,9 @@ def encoding_rows(device: str) -> Iterator[Row]:
             if name == "index" and count > 1:
                 continue
             shape, inputs = f"{count} x {pages.words('usual')}", partial(page_files, count)
-            yield replace(row(name, variant, shape, inputs, words, read, encoded), once=variant == "cold, tenfold")
+            yield replace(row(name, variant, shape, inputs, words, read), once=variant == "cold, tenfold")
             if (name, count) == ("encode", 1):
-                yield compiling(row(name, variant, shape, inputs, words, read, encoded))
+                yield compiling(row(name, variant, shape, inputs, words, read))
 
 
 def rows(device: str) -> Iterator[Row]:

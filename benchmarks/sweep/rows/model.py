@@ -45,18 +45,6 @@ def stock_part(inputs: Given, device: str, part: Callable[[stock.Parts, str], An
     return partial(part(inputs.parts, device), *inputs.arguments)
 
 
-def stock_patches(inputs: Given, device: str) -> Callable[[], Any]:
-    from ...cases.binarize import binarize_in_opencv
-
-    return lambda: stock.cutter(inputs.parts)(binarize_in_opencv(*inputs.arguments))
-
-
-def same_ink(inputs: Any, ours: np.ndarray, theirs: np.ndarray) -> Verdict:
-    """The two pick different contour points."""
-    mine, other = (1 - patches.mean() / 255 for patches in (ours, theirs))
-    return Verdict(bool(abs(mine - other) < 0.02), f"{mine:.1%} ink, peer's {other:.1%}")
-
-
 def some_patches(count: int, device: str) -> tuple[Any]:
     return (put(np.resize(stock.cutter(stock.bundled_parts())(binary("usual")), (count, 32, 32)), device),)
 
@@ -96,10 +84,10 @@ def same_dimensions(inputs: Any, ours: Any, theirs: Any) -> Verdict:
 
 
 def method_rows(
-    name: str, inputs: dict[str, tuple[str, Any]], peer: str, prepare: Prepare, check: Any
+    name: str, inputs: dict[str, tuple[str, Any]], peers: dict[str, Prepare] | None = None, check: Any = close
 ) -> dict[str, Row]:
     return {
-        variant: Row(f"Model.{name}", variant, words, make, partial(method, name=name), {peer: prepare}, check)
+        variant: Row(f"Model.{name}", variant, words, make, partial(method, name=name), peers or {}, check)
         for variant, (words, make) in inputs.items()
     }
 
@@ -120,21 +108,19 @@ def rows(device: str) -> Iterator[Row]:
         )
         for variant, (size, count) in counts.items()
     }
-    encode = method_rows("encode", files, STOCK, partial(stock_part, part=stock.encoder), stock.same_pages)
+    encode = method_rows("encode", files)  # No library finds the handwriting, so these have no peer.
     yield from (replace(row, once=variant in ("tenfold", "many small pages")) for variant, row in encode.items())
     yield from (on_one_thread(encode["usual"]), cold(encode["tiny"])) if on_cpu else ()
 
     sizes = {size: (pages.words(size), partial(given, lambda size: (pages.page(size),), size)) for size in pages.SIZES}
-    yield from method_rows(
-        "patches", sizes, "OpenCV + NumPy" + " on the CPU" * (not on_cpu), stock_patches, same_ink
-    ).values()
+    yield from method_rows("patches", sizes).values()
 
     amounts = {"tiny": 1, "usual": 1_024 * many**2, "tenfold": 10_240 * many**2}
     patches = {
         name: (f"{count:,} patches", partial(given, some_patches, count, device)) for name, count in amounts.items()
     }
     half = partial(close, tolerance=0.02)
-    embeds = method_rows("embed", patches, "torch", partial(stock_part, part=stock.embedder), half)
+    embeds = method_rows("embed", patches, {"torch": partial(stock_part, part=stock.embedder)}, half)
     yield from embeds.values()
     yield from (on_one_thread(embeds["usual"]),) if on_cpu else ()
 
@@ -145,7 +131,9 @@ def rows(device: str) -> Iterator[Row]:
         for variant, (count, page_count) in shapes.items()
     }
     alike = partial(close, tolerance=0.02)
-    yield from method_rows("aggregate", described, "torch", partial(stock_part, part=stock.aggregator), alike).values()
+    yield from method_rows(
+        "aggregate", described, {"torch": partial(stock_part, part=stock.aggregator)}, alike
+    ).values()
 
     network, torch = partial(embed.make_inputs, 20, 512 * many**2), partial(embed.in_torch, from_host=False, tuned=True)
     words = f"ResNet-20, {512 * many**2:,} patches"
