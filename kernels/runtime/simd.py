@@ -65,15 +65,19 @@ def _typed(typer: Callable[..., Any]) -> Any:
     return intrinsic(prefer_literal=True)(typer)
 
 
-@_typed
-def load(typing: Any, array: Any, index: Any, lanes: Any) -> Any:
-    """`lanes` elements from flat position `index`."""
-    vector = Vector(array.dtype, lanes.literal_value)
+def _loading(array: Any, dtype: Any, lanes: Any) -> Any:
+    vector = Vector(dtype, lanes.literal_value)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.load(_address(context, builder, array, values[0], values[1], vector), align=1)
 
     return vector(array, types.intp, lanes), emit
+
+
+@_typed
+def load(typing: Any, array: Any, index: Any, lanes: Any) -> Any:
+    """`lanes` elements from flat position `index`."""
+    return _loading(array, array.dtype, lanes)
 
 
 @_typed
@@ -272,12 +276,7 @@ def splat_quad(typing: Any, octets: Any, index: Any, lanes: Any) -> Any:
 @_typed
 def load_pairs(typing: Any, octets: Any, index: Any, lanes: Any) -> Any:
     """`lanes` pairs of bytes from flat position `index`, each as a uint16."""
-    vector = Vector(types.uint16, lanes.literal_value)
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, octets, values[0], values[1], vector), align=1)
-
-    return vector(octets, types.intp, lanes), emit
+    return _loading(octets, types.uint16, lanes)
 
 
 @_typed

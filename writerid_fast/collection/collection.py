@@ -152,7 +152,8 @@ class Collection:
         """Encode and store the pages that are new or changed. After an interruption, the same call continues.
 
         A stored page is known by its content wherever its file has moved, and a new scan of it by its look. None is
-        lost. `labels` is as for `label`, and is matched to these pages only. A page that cannot be encoded is named in a warning and in the result.
+        lost. `labels` is as for `label`, and is matched to these pages only. A page that cannot be encoded is named in
+        a warning and in the result.
         With a Dask `scheduler`, its workers encode the files. Without any, the call waits `wait_for_workers` seconds.
         """
         source = None if labels is None else LabelSource(labels, page_column, label_column, document_column, encoding)

@@ -10,7 +10,7 @@ from .limits import check_size
 
 _PHOTOMETRIC, _WHITE_IS_ZERO = 262, 0
 _SQUARE_ENOUGH, _MOST_OBLONG = 1.02, 4.5
-_BAND_PIXELS = 1 << 18  # A band's intermediate images stay in the cache, and reuse the last one's memory.
+BAND_PIXELS = 1 << 18  # A band's intermediate images stay in the cache, and reuse the last one's memory.
 
 
 def to_grey(image: Image.Image) -> np.ndarray:
@@ -36,7 +36,7 @@ def from_bgr(colours: np.ndarray) -> np.ndarray:
     """With Pillow's rounding, which is not OpenCV's."""
     height, width, _ = colours.shape
     pixels, view = _blank((width, height))
-    for top in range(0, height, rows := max(1, _BAND_PIXELS // width)):
+    for top in range(0, height, rows := max(1, BAND_PIXELS // width)):
         band = colours[top : top + rows]
         view.paste(Image.frombytes("RGB", (width, len(band)), band.data, "raw", "BGR").convert("L"), (0, top))
     return pixels
@@ -59,7 +59,7 @@ def _blank(size: tuple[int, int]) -> tuple[np.ndarray, Image.Image]:
 
 
 def _bands(image: Image.Image) -> Iterator[tuple[int, Image.Image]]:
-    rows = max(1, _BAND_PIXELS // image.width)
+    rows = max(1, BAND_PIXELS // image.width)
     for top in range(0, image.height, rows):
         yield top, image.crop((0, top, image.width, min(top + rows, image.height)))
 

@@ -5,14 +5,13 @@ import os
 import numpy as np
 from PIL import Image, TiffImagePlugin
 
-from .grey import to_bytes, to_grey, white_level
+from .grey import BAND_PIXELS, to_bytes, to_grey, white_level
 from .limits import check_size
 
 _BITS, _SAMPLES, _PLANAR, _FORMAT, _ORIENTATION = 258, 277, 284, 339, 274
 _WHITE_IS_ZERO, _PALETTE = 0, 3
 _MODES = {0: "L", 1: "L", 2: "RGB", 3: "RGB", 5: "CMYK", 6: "RGB"}  # By the photometric tag. JPEG's YCbCr comes as RGB.
 _ASSOCIATED_ALPHA, _PLAIN_ALPHA = 1, 2
-_BAND_PIXELS = 1 << 18
 
 
 def is_beyond_pillow(image: TiffImagePlugin.TiffImageFile) -> bool:
@@ -47,7 +46,7 @@ def read_frame(path: str | os.PathLike[str], frame: int) -> tuple[np.ndarray, tu
     has_alpha = len(extras) and extras[0] in (_ASSOCIATED_ALPHA, _PLAIN_ALPHA) and samples.shape[2] > len(mode)
     opaque = white_level(float(samples[..., len(mode)].max()), is_float) if has_alpha else 1
     pixels = np.empty(samples.shape[:2], np.uint8)
-    for top in range(0, len(pixels), rows := max(1, _BAND_PIXELS // pixels.shape[1])):
+    for top in range(0, len(pixels), rows := max(1, BAND_PIXELS // pixels.shape[1])):
         band = to_bytes(colours[top : top + rows], white)
         grey = to_grey(Image.frombytes(mode, band.shape[1::-1], (255 - band if is_negative else band).tobytes()))
         if has_alpha:
