@@ -1,17 +1,8 @@
 """Stored pages, and the questions that can be put to them. docs/collections.md describes both."""
 
+from .answers import Candidate, DocumentPair, Group, HandChange, Identification, Match, SearchResult
 from .collection import Collection
-from .results import (
-    Added,
-    Candidate,
-    DocumentPair,
-    Group,
-    HandChange,
-    Identification,
-    Match,
-    SearchResult,
-    StoredPage,
-)
+from .results import Added, StoredPage
 from .search.queries import Query, Region
 
 __all__ = [

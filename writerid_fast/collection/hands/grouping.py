@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ...ranking import SoftWhitening
-from ..results import DocumentPair, Group, HandChange, StoredPage
+from ..answers import DocumentPair, Group, HandChange
+from ..results import StoredPage
 
 MOST_PAGES = 500_000  # Finding every page's neighbours takes a time that grows as their square.
 _BEST_COSINES = 0.25, 0.5  # Below, a page has no other of its hand. Above, its best match may be a copy.

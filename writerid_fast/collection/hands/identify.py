@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..results import Candidate, Identification
+from ..answers import Candidate, Identification
 from ..search.matches import SHORTLIST, compare
 from ..search.queries import ResolvedQuery
 from ..search.space import Scores

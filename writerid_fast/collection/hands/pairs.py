@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, cast
 import numpy as np
 
 from ...progress import Progress
-from ..results import Group
+from ..answers import Group
 from ..search.state import State
 from . import grouping
 

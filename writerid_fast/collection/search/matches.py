@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...ranking import MIN_PAGES_TO_RERANK, rerank_cosines
-from ..results import SearchResult
+from ..answers import SearchResult
 from ..store.measure import COPY_SCORE, COPY_SKETCH_COSINE, sketch_cosines
 from .queries import ResolvedQuery
 from .space import SAME_VECTOR_SCORE, Scores

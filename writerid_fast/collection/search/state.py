@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from ...progress import Progress
-from ..results import Match, StoredPage
+from ..answers import Match
+from ..results import StoredPage
 from ..store.cache import Cache
 from ..store.catalogue import Catalogue, Transaction, forms_of
 from ..store.sources import document_names
