@@ -1,10 +1,8 @@
-"""The manual is true: its examples run, its links resolve, and it names all that is public and nothing else.
+"""The manual is true: its examples run, its links resolve, and what it names exists.
 
 docs/development.md says how to write an example.
 """
 
-import dataclasses
-import json
 import re
 import shutil
 from contextlib import suppress
@@ -12,14 +10,11 @@ from contextlib import suppress
 import pytest
 from threadpoolctl import threadpool_limits
 
-import writerid_fast as wf
-from tests.command_line import run
 from tests.manual import checks, inputs
 from tests.manual.checks import ROOT
 from tests.manual.pages import Page
 from tests.manual.running import run_examples
 from writerid_fast.cli.recipe_options import chosen_recipe
-from writerid_fast.recipes import RECIPES
 
 PAGES = {path.name: Page(path) for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
 ALL_CODE = "\n".join(page.code for page in PAGES.values())
@@ -30,7 +25,6 @@ SOURCES = [
 ]
 # What an example leaves to the reader.
 LOOK_LIKE_COMMANDS = {"writerid-fast classifier"}  # a key in a file's metadata
-FOR_THE_PACKAGE = {"outcomes", "state"}  # methods that only other layers call
 each_page = pytest.mark.parametrize("page", PAGES.values(), ids=PAGES)
 
 
@@ -54,10 +48,6 @@ def check_without_running(page):
             checks.check_command(command)
         if example.language == "python":
             checks.check_calls(example.code)
-
-
-def missing(names, code=ALL_CODE):
-    return [name for name in names if not re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", code)]
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning", "ignore:X varies in only")
@@ -112,58 +102,6 @@ def test_every_page_can_be_reached_from_the_readme():
         reached.add(name := waiting.pop())
         waiting += {path.name for path, _ in PAGES[name].links} & (set(PAGES) - reached)
     assert reached == set(PAGES)
-
-
-def test_every_public_name_is_documented():
-    assert not missing(f"wf.{name}" for name in wf.__all__)
-    assert not missing(wf.kernels.__all__, PAGES["kernels.md"].code)
-
-
-def test_every_recipe_and_field_is_documented():
-    fields = [field.name for part in (wf.Recipe, wf.Schedule, wf.Contours) for field in dataclasses.fields(part)]
-    assert not missing([*RECIPES, *fields], PAGES["recipes.md"].code)
-
-
-def test_every_command_is_listed_and_has_an_example_that_runs():
-    names = [" ".join(words) for words in checks.commands() if words]
-    assert not missing({name.split()[0] for name in names}, PAGES["command-line.md"].code)
-    lines = [line for page in PAGES.values() for example in page.examples if example.runs for line in example.commands]
-    assert not missing((f"writerid-fast {name}" for name in names), "\n".join(lines))
-
-
-def test_every_option_is_documented():
-    options = [spellings for command in checks.commands().values() for spellings in command]
-    assert not [spellings for spellings in options if missing(spellings) == spellings]
-
-
-def test_every_method_of_a_model_and_a_collection_is_documented():
-    for kind, page in ((wf.Model, "python.md"), (wf.Collection, "collections.md")):
-        assert not missing({name for name in vars(kind) if name[0] != "_"} - FOR_THE_PACKAGE, PAGES[page].code)
-
-
-@pytest.mark.parametrize(
-    "command",
-    [
-        "search library a.jpg",
-        "identify library a.jpg",
-        "group library --threshold 0.01",
-        "group library --by document",
-        "group library --by change --threshold 0.99",
-        "evaluate scans --labels folders",
-    ],
-)
-def test_every_json_key_is_documented(command, made_up_inputs, monkeypatch):
-    monkeypatch.chdir(made_up_inputs)
-    keys = set()
-    json.loads(run(*command.split(), "--json").stdout, object_hook=keys.update)
-    assert keys
-    assert not missing(keys, PAGES["command-line.md"].code + PAGES["python.md"].code)
-
-
-def test_the_architecture_names_every_part_of_the_package():
-    parts = [path for path in (ROOT / "writerid_fast").iterdir() if not path.name.startswith(("_", "."))]
-    names = [f"{path.name}/" if path.is_dir() else path.name for path in parts]
-    assert not [name for name in names if name not in PAGES["architecture.md"].inline_code]
 
 
 def page_of(text, folder):

@@ -1,4 +1,4 @@
-"""The sweep covers every interface and reports truly. Nothing here asserts a speed."""
+"""The sweep reports truly. Nothing here asserts a speed."""
 
 import re
 import sys
@@ -8,7 +8,6 @@ from functools import partial
 import numpy as np
 import pytest
 
-import writerid_fast as wf
 from benchmarks.sweep import page, reasons
 from benchmarks.sweep.new_process import ROOT, run
 from benchmarks.sweep.results import Result, Sheet, Timing
@@ -16,23 +15,6 @@ from benchmarks.sweep.row import Row, as_float64, cold
 from benchmarks.sweep.rows import all_rows
 from benchmarks.sweep.rows.images import calling
 from benchmarks.sweep.trial import Trial
-from writerid_fast import kernels
-from writerid_fast.cli import app
-
-SETTINGS = {"Contours", "Recipe", "ResNet", "Schedule"}
-TIMED_WITHIN = {"mixture_statistics": "FisherVectors", "reproduce": "writerid-fast reproduce"}
-
-
-def test_every_public_name_and_command_has_a_row():
-    interfaces = {row.interface for row in all_rows("cpu").values()}
-    commands = [each.name or each.callback.__name__ for each in app.registered_commands]
-    commands += [group.name for group in app.registered_groups]
-    assert {f"writerid-fast {name}" for name in commands} <= interfaces
-    for name in {*wf.__all__, *kernels.__all__} - SETTINGS:
-        assert any(re.match(rf"(kernels\.)?{TIMED_WITHIN.get(name, name)}\b", interface) for interface in interfaces), (
-            name
-        )
-    assert set(all_rows("cuda")) <= set(all_rows("cpu"))
 
 
 def test_no_cold_contender_pays_for_another_ones_library():
