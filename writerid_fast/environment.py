@@ -6,6 +6,7 @@ from importlib import import_module, metadata
 from pathlib import Path
 from typing import Any
 
+from .descriptors.torch_extra import require_torch
 from .kernels.runtime import devices, threads
 from .model import load_model
 
@@ -15,7 +16,7 @@ _PACKAGES = ("numpy", "numba", "torch", "cupy", "opencv", "scikit-learn", "pillo
 def describe_environment(device: str = "auto") -> dict[str, Any]:
     place = devices.resolve(device)
     installed = {str(package.name).lower(): package.version for package in metadata.distributions()}
-    torch, llvm = import_module("torch"), import_module("llvmlite.binding")
+    llvm = import_module("llvmlite.binding")
     features = llvm.get_host_cpu_features()
     return {
         "writerid-fast": installed.get("writerid-fast"),
@@ -27,10 +28,18 @@ def describe_environment(device: str = "auto") -> dict[str, Any]:
         "gpus": _gpus(),
         "device": str(place),
         "kernels": "CUDA through CuPy" if place.is_cuda else "Numba",
-        "training": "torch on the " + ("GPU" if device != "cpu" and torch.cuda.is_available() else "CPU"),
+        "training": _training(device),
         # CuPy and OpenCV come under several names, such as cupy-cuda12x.
         "packages": {name: installed[name] for name in sorted(installed) if name.startswith(_PACKAGES)},
     }
+
+
+def _training(device: str) -> str:
+    try:
+        require_torch()
+    except RuntimeError as problem:
+        return f"none: {problem}"
+    return "torch on the " + ("GPU" if device != "cpu" and import_module("torch").cuda.is_available() else "CPU")
 
 
 def _gpus() -> list[str] | str:
