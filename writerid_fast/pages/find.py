@@ -5,7 +5,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -14,7 +14,9 @@ import numpy as np
 
 from ..kernels.runtime.arrays import to_host
 from .errors import PageError, UnreadablePageError
+from .layout import Line, read_lines
 from .read import SUFFIXES, page_frames, read_frame
+from .selection import main_text
 
 logger = logging.getLogger(__name__)
 
@@ -36,6 +38,8 @@ class Page:
 
     A page that was found in a `file` is its `frame`, and is `in_book` if the file has further pages. Its
     `own_name` is its name before any folders were added to tell it from others.
+
+    Only a part of it counts if it has a `mask`, or else if its `layout`, an ALTO or PAGE file, has lines.
     """
 
     name: str
@@ -44,6 +48,19 @@ class Page:
     frame: int = 0
     in_book: bool = False
     own_name: str | None = None
+    layout: str | None = None
+    mask: np.ndarray | None = field(default=None, compare=False)
+    """Not 0 where the page counts. It covers the whole page, at any resolution."""
+
+    def lines(self, shape: tuple[int, ...]) -> list[Line]:
+        """Those of its `layout`, for its pixels' shape."""
+        return [] if self.layout is None else read_lines(self.layout, self.frame, shape)
+
+    def selection(self, shape: tuple[int, ...]) -> np.ndarray | None:
+        """What counts, as 255 on 0 at any resolution, for its pixels' shape. None stands for all of it."""
+        if self.mask is not None:
+            return (self.mask != 0) * np.uint8(255)
+        return main_text(self.lines(shape), shape)
 
 
 class NamedFile(NamedTuple):

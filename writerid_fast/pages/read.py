@@ -1,9 +1,8 @@
 """Decode image and PDF files to upright grey uint8 pages."""
 
 import os
-import stat
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from typing import BinaryIO
 
 import cv2
@@ -13,7 +12,8 @@ from PIL import ExifTags, Image, TiffImagePlugin, UnidentifiedImageError
 from . import opencv_decoding, pdf, tiff, tiff_samples
 from .errors import UnreadablePageError
 from .grey import from_bgr, to_grey, with_square_pixels
-from .limits import TOO_MANY_PIXELS, check_size
+from .limits import check_size
+from .opening import open_source
 
 SUFFIXES = {
     "JPEG": (".jpg", ".jpeg", ".jpe", ".jfif"),
@@ -27,7 +27,6 @@ SUFFIXES = {
     "AVIF": (".avif",),
     "HEIF": (".heic", ".heif"),
 }
-_START_BYTES = 1024
 _HEIC_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx")
 # For each EXIF orientation: whether to transpose, and then OpenCV's code for the axes to flip.
 _UPRIGHT = {2: (False, 1), 3: (False, -1), 4: (False, 0), 5: (True, None), 6: (True, 1), 7: (True, -1), 8: (True, 0)}
@@ -44,7 +43,7 @@ def read_pages(path: str | os.PathLike[str]) -> Iterator[np.ndarray]:
 
 def page_frames(path: str | os.PathLike[str]) -> list[int]:
     """The frames of a file that are pages. Only headers are read, so a damaged page may yet be listed."""
-    with _open(path) as (file, start):
+    with open_source(path) as (file, start):
         if _is_pdf(start):
             return pdf.page_frames(file)
         # Further frames in other formats are previews or animation.
@@ -53,7 +52,7 @@ def page_frames(path: str | os.PathLike[str]) -> list[int]:
 
 def read_frame(path: str | os.PathLike[str], frame: int) -> np.ndarray:
     """One frame of a file as upright grey uint8."""
-    with _open(path) as (file, start):
+    with open_source(path) as (file, start):
         if _is_pdf(start):
             return pdf.read_frame(file, frame)
         try:
@@ -128,32 +127,3 @@ def _upright(pixels: np.ndarray, orientation: int) -> np.ndarray:
     if transpose:
         pixels = cv2.transpose(pixels)
     return pixels if flip is None else cv2.flip(pixels, flip, pixels)
-
-
-@contextmanager
-def _open(path: str | os.PathLike[str]) -> Iterator[tuple[BinaryIO, bytes]]:
-    """The file and its first bytes. Whatever goes wrong with it becomes an UnreadablePageError."""
-    try:
-        status = os.stat(path)
-        if not stat.S_ISREG(status.st_mode) and not stat.S_ISDIR(status.st_mode):  # A pipe would wait for ever.
-            raise UnreadablePageError("it is not a regular file")
-        with open(path, "rb") as file:
-            if not (start := file.read(_START_BYTES)):
-                raise UnreadablePageError("the file is empty")
-            yield file, start
-    except Exception as error:  # Pillow's decoders raise many types on damaged files.
-        raise UnreadablePageError(_cause(error), os.fspath(path)) from error
-
-
-def _cause(error: Exception) -> str:
-    if isinstance(error, UnreadablePageError):
-        return error.cause
-    if isinstance(error, Image.DecompressionBombError):
-        return TOO_MANY_PIXELS
-    if isinstance(error, MemoryError):
-        return "there is not enough memory to decode it"
-    if isinstance(error, UnidentifiedImageError):
-        return "the file is truncated, or not an image in a supported format"
-    if isinstance(error, OSError) and error.strerror:
-        return error.strerror.lower()
-    return f"the file is truncated or damaged ({error})"

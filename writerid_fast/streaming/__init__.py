@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
 from typing import Any, NamedTuple, TypeVar
@@ -20,6 +21,7 @@ from .opencv_threads import opencv_within
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
+_Selected = tuple[np.ndarray, np.ndarray | None]
 
 GPU_WORKERS = 1  # Launching kernels holds the GIL, so more workers were no faster, and each needs its own memory.
 _MOST_DECODERS = 32  # More than one GPU worker can keep up with.
@@ -51,12 +53,24 @@ def map_pages(
     must outlive any work that the caller queues on it. A PageError becomes that page's outcome. Other errors end the
     iteration.
     """
+    return map_selected(lambda page, _: function(page), pages, device, threads, invert_negatives=invert_negatives)
+
+
+def map_selected(
+    function: Callable[[Array, np.ndarray | None], Any],
+    pages: PageInputs,
+    device: str | Device = "auto",
+    threads: int | None = None,
+    *,
+    invert_negatives: bool = True,
+) -> Generator[Outcome, None, None]:
+    """`map_pages` for `function(page, selection)`, where the second is the page's `selection`, on the host."""
     device = resolve(device)
     with kernel_threads.limit(threads):
         threads = kernel_threads.count()
     found = find_pages(pages)
     if invert_negatives:
-        found = (Page(page.name, partial(_with_dark_ink, page)) for page in found)
+        found = (replace(page, read=partial(_with_dark_ink, page)) for page in found)
     return _map_on_gpu(function, found, device, threads) if device.is_cuda else _map_on_cpu(function, found, threads)
 
 
@@ -77,40 +91,40 @@ def ordered_map(
         pool.shutdown(cancel_futures=True)
 
 
-def _map_on_cpu(
-    function: Callable[[Array], Any], pages: Iterator[Page], threads: int
-) -> Generator[Outcome, None, None]:
+def _map_on_cpu(function: Callable[..., Any], pages: Iterator[Page], threads: int) -> Generator[Outcome, None, None]:
     """One page a worker. Only when pages are fewer than threads do the kernels divide a page."""
     first = list(islice(pages, threads))
     workers = max(1, len(first))
 
     def work(page: Page) -> Outcome:
         with kernel_threads.limit(threads // workers):
-            return _then(function, _read(page))
+            return _then(lambda both: function(*both), _read(page))
 
     with opencv_within(threads):
         yield from ordered_map(work, chain(first, pages), workers)
 
 
 def _map_on_gpu(
-    function: Callable[[Array], Any], pages: Iterator[Page], device: Device, threads: int
+    function: Callable[..., Any], pages: Iterator[Page], device: Device, threads: int
 ) -> Generator[Outcome, None, None]:
     """Most of the CPU's threads decode, and a worker feeds the GPU."""
 
-    def pin(pixels: np.ndarray) -> np.ndarray:
+    def pin(both: _Selected) -> _Selected:
+        pixels, selection = both
         if not 0 < pixels.size <= _MOST_PINNED_PIXELS:
-            return pixels
+            return both
         with device.current():
             pinned = pinned_like(pixels)
         pinned[...] = pixels
-        return pinned
+        return pinned, selection
 
-    def work(pixels: np.ndarray) -> Any:
+    def work(both: _Selected) -> Any:
+        pixels, selection = both
         try:
             with borrowed_stream(device) as stream:
                 page = device.xp.empty(pixels.shape, pixels.dtype)
                 page.set(pixels, stream=stream)  # Unlike asarray, this lets other threads run while it copies.
-                return function(page)
+                return function(page, selection)
         except MemoryError as error:
             raise UnreadablePageError(f"the GPU has too little free memory for this page ({error})") from None
 
@@ -126,7 +140,11 @@ def _with_dark_ink(page: Page) -> np.ndarray:
 
 
 def _read(page: Page) -> Outcome:
-    return _then(lambda read: read(), Outcome(page.name, page.read, None))
+    def read(page: Page) -> _Selected:
+        pixels = page.read()
+        return pixels, page.selection(pixels.shape)
+
+    return _then(read, Outcome(page.name, page, None))
 
 
 def _then(function: Callable[[Any], Any], outcome: Outcome) -> Outcome:

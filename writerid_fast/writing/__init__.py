@@ -15,9 +15,10 @@ from ..kernels.sift import keypoints_of_size, keypoints_on_host
 from ..kernels.zoom import LEAST_STEP, MOST_STEP, zoom_checked
 from ..pages import PageInputs
 from ..pages.errors import NoWritingError, UnreadablePageError
+from ..pages.selection import bounds, fitted
 from ..recipes import RECIPES, Contours, Recipe
-from ..streaming import Outcome, map_pages
-from .finder import MIN_GAPS, Finder
+from ..streaming import Outcome, map_selected
+from .finder import MIN_GAPS, Finder, Found
 from .outlines import SIFT_SIGMA, Outlines, outlines_of
 from .straightening import corners_of, moved, straightened
 
@@ -25,6 +26,7 @@ PATCH_SIZE = 32
 MIN_KEYPOINTS = 10  # less than one short word has
 _MIN_COHERENCE = 0.1
 _PAPER_STEP = 16
+_CONTEXT = 0.02  # Of the page's side: what a finder sees around a selection.
 
 
 class Keypoints(NamedTuple):
@@ -76,17 +78,37 @@ class Ink(NamedTuple):
     spacing: float | None = None
 
 
-def find_writing(page: Array, recipe: Recipe = RECIPES["paper"], finder: Finder | None = None) -> Writing:
-    """The binarised page and the points that describe it, for a page as `map_for` gives it.
+def find_writing(
+    page: Array, recipe: Recipe = RECIPES["paper"], finder: Finder | None = None, selection: np.ndarray | None = None
+) -> Writing:
+    """The binarised page and the points that describe it, for a page and its selection as `map_for` gives them.
 
     Raises NoWritingError for a page that is blank, only noise or print, or smaller than a patch.
     """
     require_size(page)
     if not recipe.finder:
-        return _points_on(find_ink(page, recipe), page, recipe)
+        return _points_on(find_ink(page, recipe, selection), page, recipe, selection)
     if finder is None:
         raise ValueError("a recipe with `finder` works only as part of a model, or in `train`")
-    found, contours = finder(page), recipe.contours
+    (rows, columns), selection = window_on(selection, page.shape)
+    part = np.ascontiguousarray(page[rows, columns])
+    writing = _handwriting_on(part, finder(part, selection), recipe)
+    return writing._replace(to_page=np.array([[1, 0, columns.start], [0, 1, rows.start], [0, 0, 1]]) @ writing.to_page)
+
+
+def window_on(selection: np.ndarray | None, shape: tuple[int, ...]) -> tuple[tuple[slice, slice], np.ndarray | None]:
+    """The rows and columns of the page that a finder need look at, and the selection within those."""
+    if selection is None:
+        return np.s_[0:, 0:], None
+    if not selection.any():
+        raise NoWritingError("no part of the page is selected")
+    x, y, width, height = bounds(selection, shape, max(PATCH_SIZE, round(_CONTEXT * max(shape))))
+    window = np.s_[y : y + height, x : x + width]
+    return window, fitted(selection, shape)[window]
+
+
+def _handwriting_on(page: np.ndarray, found: Found, recipe: Recipe) -> Writing:
+    contours = recipe.contours
     if (
         contours
         and contours.spacing
@@ -102,11 +124,15 @@ def find_writing(page: Array, recipe: Recipe = RECIPES["paper"], finder: Finder 
 
 
 def map_for(
-    recipe: Recipe, function: Callable[[Array], Any], pages: PageInputs, device: Device, threads: int | None = None
+    recipe: Recipe, function: Callable[..., Any], pages: PageInputs, device: Device, threads: int | None = None
 ) -> Generator[Outcome, None, None]:
-    """`map_pages`, with each page as `find_writing` needs it. A finder runs on the host, and tells negatives itself."""
-    return map_pages(
-        function, pages, Device() if recipe.finder else device, threads, invert_negatives=not recipe.finder
+    """`map_selected`, with each page as `find_writing` needs it. A finder runs on the host, and tells negatives itself."""
+    return map_selected(
+        lambda page, selection: function(page) if selection is None else function(page, selection),
+        pages,
+        Device() if recipe.finder else device,
+        threads,
+        invert_negatives=not recipe.finder,
     )
 
 
@@ -124,11 +150,13 @@ def require_size(page: Array) -> None:
         raise UnreadablePageError(f"a side of the image is longer than the limit of {LONGEST_SIDE:,} pixels")
 
 
-def find_ink(page: Array, recipe: Recipe) -> Ink:
+def find_ink(page: Array, recipe: Recipe, selection: np.ndarray | None = None) -> Ink:
     """By one threshold, and under `declutter` by rules for what is not writing."""
     binary = kernels.binarize(page, without_dark_areas=recipe.declutter)
     if coherence(binary) < _MIN_COHERENCE:
         raise NoWritingError("the page holds only noise")
+    if selection is not None:
+        binary = binary | namespace(binary).asarray(~fitted(selection, page.shape))
     if not recipe.declutter:
         return Ink(binary, binary)
     spacing = _stroke_spacing(binary)
@@ -136,24 +164,29 @@ def find_ink(page: Array, recipe: Recipe) -> Ink:
     return Ink(binary, erase_pictures(binary, spacing), spacing)
 
 
-def _points_on(found: Ink, page: Array, recipe: Recipe) -> Keypoints | ContourPoints:
+def _points_on(
+    found: Ink, page: Array, recipe: Recipe, selection: np.ndarray | None = None
+) -> Keypoints | ContourPoints:
     binary, ink, spacing = found
     image = page if recipe.patches == "grey" else ink
     if recipe.contours:
         return _contour_points(ink, image, recipe.contours, spacing or _stroke_spacing(ink))._replace(binary=binary)
-    return _keypoints(ink, image, bright=recipe.keypoints == "sift")._replace(binary=binary)
+    return _keypoints(ink, image, recipe.keypoints == "sift", selection)._replace(binary=binary)
 
 
 def _paper_level(page: Array) -> int:
     return int(np.median(to_host(page[::_PAPER_STEP, ::_PAPER_STEP])))
 
 
-def _keypoints(binary: Array, image: Array, bright: bool) -> Keypoints:
+def _keypoints(binary: Array, image: Array, bright: bool, selection: np.ndarray | None) -> Keypoints:
     paper = 255
     if image is not binary:
         _stroke_spacing(binary)  # Bare paper has keypoints too, so those cannot tell that a grey page is blank.
         paper = _paper_level(image)
     points = keypoints_on_host(image, bright)
+    if selection is not None:
+        x, y = points[:, :2].astype(int).T
+        points = points[fitted(selection, image.shape)[y, x] > 0]
     if len(points) < MIN_KEYPOINTS:
         raise NoWritingError(f"the page is blank or nearly so ({len(points)} keypoints)")
     return Keypoints(binary, points, image, paper)

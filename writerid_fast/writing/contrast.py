@@ -8,6 +8,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
+from ..pages.selection import fitted
 from .pyramid import halved, stacked, stretched
 
 SPACING = 7.0
@@ -45,7 +46,8 @@ def spread(grid: np.ndarray, side: int, shape: tuple[int, ...]) -> np.ndarray:
 class Contrast:
     """`paper` is the ground's brightness, `darkness` how far the page falls below it, and `marks` that from 0 to 255."""
 
-    def __init__(self, grey: np.ndarray) -> None:
+    def __init__(self, grey: np.ndarray, selection: np.ndarray | None = None) -> None:
+        self.selection = None if selection is None else fitted(selection, grey.shape)
         self.paper = _paper(grey)
         self.darkness = cv2.subtract(self.paper, grey)
         self._peaks = peaks = pooled(self.darkness, BLOCK // 2)
@@ -55,8 +57,9 @@ class Contrast:
 
     @cached_property
     def blocks(self) -> np.ndarray:
-        """Which blocks hold a mark."""
-        return (pooled(self.marks, BLOCK) >= _LEAST_MARK) & (pooled(self._peaks, 2) >= _LEAST_STRENGTH)
+        """Which blocks hold a mark that is selected."""
+        marks = self.marks if self.selection is None else self.marks & self.selection
+        return (pooled(marks, BLOCK) >= _LEAST_MARK) & (pooled(self._peaks, 2) >= _LEAST_STRENGTH)
 
 
 class Views:

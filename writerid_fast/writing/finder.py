@@ -93,33 +93,34 @@ class Finder:
     def __init__(self, weights: Mapping[str, np.ndarray]) -> None:
         self._size, self._handwriting, self._upright = (FusedDense(layers_in(weights, name)) for name in NETWORKS)
 
-    def __call__(self, page: np.ndarray) -> Found:
-        """Raises NoWritingError if the page holds no handwriting."""
-        found, is_negative = self._first_look(page), False
+    def __call__(self, page: np.ndarray, selection: np.ndarray | None = None) -> Found:
+        """Raises NoWritingError if the page, or the selected part of it, holds no handwriting."""
+        found, is_negative = self._first_look(page, selection), False
         if (inverse := dark_on_light(page)) is not page:  # Bright holes in a dark sheet also look like light ink.
-            other = self._first_look(inverse)
+            other = self._first_look(inverse, selection)
             if is_negative := other.evidence >= found.evidence:
                 page, found = inverse, other
         turns = turns_to_upright(found.ink, found.guess * found.scale, found.strokes, self._upright)
         if turns:
-            found = self._first_look(cv2.rotate(page, _ROTATIONS[turns]))
+            selection = None if selection is None else cv2.rotate(selection, _ROTATIONS[turns])
+            found = self._first_look(cv2.rotate(page, _ROTATIONS[turns]), selection)
         measured = found.spacing / found.scale
         if found.gaps >= MIN_GAPS and abs(math.log2(measured / found.guess)) > _MISJUDGED_OCTAVES:
-            found = max(found, self._at_size(found.pyramid, measured), key=lambda each: each.strokes)
+            found = max(found, self._at_size(found.pyramid, measured, selection), key=lambda each: each.strokes)
         if found.gaps < MIN_GAPS:
             cause = "holds only print" if found.handwriting.has_print else "is blank, or holds no handwriting"
             raise NoWritingError(f"the page {cause}")
         return found._replace(turns=turns, is_negative=is_negative)
 
-    def _first_look(self, page: np.ndarray) -> Found:
+    def _first_look(self, page: np.ndarray, selection: np.ndarray | None) -> Found:
         pyramid = Pyramid(without_grain(without_ringing(page)))
-        return self._at_size(pyramid, guess_spacing(pyramid, self._size))
+        return self._at_size(pyramid, guess_spacing(pyramid, self._size, selection), selection)
 
-    def _at_size(self, pyramid: Pyramid, guess: float) -> Found:
+    def _at_size(self, pyramid: Pyramid, guess: float, selection: np.ndarray | None) -> Found:
         least, most = _WORKING_SPACINGS
         guess = max(guess, _LEAST_SPACING, least * math.sqrt(math.prod(pyramid.shape) / _MOST_WORKING_PIXELS))
         guess = 2 ** (round(_SIZES_AN_OCTAVE * math.log2(guess)) / _SIZES_AN_OCTAVE)
-        contrast = Contrast(pyramid.scaled(SPACING / guess))
+        contrast = Contrast(pyramid.scaled(SPACING / guess), selection)
         handwriting = find_handwriting(contrast, self._handwriting)
         spacing = min(max(guess, least), most)
         ink = handwritten_ink(pyramid.scaled(spacing / guess), spacing, contrast, handwriting)

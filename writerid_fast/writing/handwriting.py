@@ -79,6 +79,8 @@ def find_handwriting(contrast: Contrast, network: FusedDense) -> Handwriting:
     printed = _printed(text, print_logits, judged, contrast.marks)
     blocks, (height, width) = text & ~printed, contrast.marks.shape
     mask = _mask(blocks, judged, contrast.blocks)[:height, :width]
+    if contrast.selection is not None:
+        mask = mask & contrast.selection
     written = np.minimum(logits, -print_logits)
     sure = blocks & (written >= np.median(written[blocks])) if blocks.any() else blocks
     return Handwriting(

@@ -8,7 +8,7 @@ import numpy as np
 from .. import kernels
 from ..pages.errors import NoWritingError
 from ..recipes import Recipe
-from . import find_ink, require_size
+from . import find_ink, require_size, window_on
 from .finder import Finder
 
 
@@ -26,8 +26,10 @@ class Inspection(NamedTuple):
     problem: str | None = None
 
 
-def inspect_page(page: np.ndarray, recipe: Recipe, finder: Finder | None) -> Inspection:
-    """For a page on the host, as `map_for` gives it."""
+def inspect_page(
+    page: np.ndarray, recipe: Recipe, finder: Finder | None, selection: np.ndarray | None = None
+) -> Inspection:
+    """For a page on the host and its selection, as `map_for` gives them."""
     try:
         require_size(page)
     except NoWritingError as error:
@@ -35,11 +37,12 @@ def inspect_page(page: np.ndarray, recipe: Recipe, finder: Finder | None) -> Ins
     turn, skew, problem = 0, 0.0, None
     try:
         if finder is None:
-            writing = find_ink(page, recipe).ink
+            writing = find_ink(page, recipe, selection).ink
         else:
-            found = finder(page)
+            window, selection = window_on(selection, page.shape)
+            found, writing = finder(np.ascontiguousarray(page[window]), selection), np.full_like(page, 255)
             page = ~page if found.is_negative else page
-            writing, turn, skew = np.rot90(found.full_size(), -found.turns).copy(), -90 * found.turns % 360, found.skew
+            writing[window], turn, skew = np.rot90(found.full_size(), -found.turns), -90 * found.turns % 360, found.skew
     except NoWritingError as error:
         writing, problem = np.full_like(page, 255), error.problem
     beside_writing = cv2.erode(writing, np.ones((5, 5), np.uint8))  # The two ways may draw a stroke's edge apart.
