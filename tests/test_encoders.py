@@ -6,8 +6,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
 from sklearn.mixture import GaussianMixture
+from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import writerid_fast as wf
@@ -136,3 +140,51 @@ def test_the_examples_in_the_docs_run():
     exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), names)  # noqa: S102
     for name, rows, columns in re.findall(r"^(\w+) = .*# \((\d+), (\d+)\)$", text, re.MULTILINE):
         assert names[name].shape == (int(rows), int(columns))
+
+
+@on_devices
+@pytest.mark.parametrize("scales", [[1e4, 1, 1, 1, 1], [1e4, 1e4, 1e4, 1e4, 1]])
+def test_the_mixture_takes_columns_of_any_scale(backend, x, scales):
+    x = x * np.array(scales)
+    ours = wf.DiagonalMixture(4, random_state=0, device=backend.device).fit(x)
+    assert ours.score(x) > GaussianMixture(4, covariance_type="diag", random_state=0).fit(x).score(x) - 0.05
+
+
+ESTIMATORS = [
+    wf.VLAD(4, 2, random_state=0),
+    wf.VLAD(4, 1, pooling="gmp", random_state=0),
+    wf.FisherVectors(4, random_state=0),
+    wf.Supervectors(4, random_state=0),
+]
+EVERY_ENCODER = [*ESTIMATORS, wf.SumPooling(), wf.DescriptorEncoder(wf.Recipe(n_clusters=3, n_codebooks=2))]
+
+
+@pytest.mark.parametrize("encoder", ESTIMATORS, ids=repr)
+def test_float64_far_from_the_origin_gives_the_same_vectors(encoder, x):
+    near, far = (clone(encoder).fit_transform(x.astype("f8") + offset, OFFSETS) for offset in (0, 1e7))
+    np.testing.assert_allclose(far, near, atol=2e-3)
+
+
+@pytest.mark.parametrize("encoder", EVERY_ENCODER, ids=repr)
+def test_pages_come_as_a_list_an_array_or_with_offsets(encoder, x):
+    pages, offsets = x.reshape(12, 50, 5), np.arange(0, 601, 50)
+    expected = clone(encoder).fit(x, offsets).transform(x, offsets=offsets)
+    assert len(expected) == 12
+    for form in (pages, list(pages), pages.tolist(), torch.tensor(pages), list(torch.tensor(pages))):
+        np.testing.assert_allclose(clone(encoder).fit_transform(form, np.arange(12) // 2), expected, atol=2e-3)
+    with pytest.raises(ValueError, match="page 1 has 4 columns"):
+        clone(encoder).fit([x, x[:, :4], *pages])
+
+
+@pytest.mark.parametrize("encoder", EVERY_ENCODER, ids=repr)
+def test_encoders_work_in_a_pipeline_with_labels(encoder, rng):
+    writers = np.arange(40) % 4
+    pages = [np.eye(5)[writer] + rng.normal(size=(rng.integers(100, 200), 5)) for writer in writers]
+    pipeline = make_pipeline(clone(encoder), LogisticRegression())
+    assert cross_val_score(pipeline, pages, writers, cv=2).mean() > 0.9
+
+    rows, lengths = np.concatenate(pages), [len(page) for page in pages]
+    with pytest.raises(ValueError, match="a label for each of its"):
+        pipeline.fit(rows, np.sort(writers.repeat(lengths)))
+    with pytest.raises(ValueError, match="fitted with offsets"):
+        make_pipeline(clone(encoder), wf.Whitening()).fit(rows, np.cumsum([0, *lengths])).transform(rows)

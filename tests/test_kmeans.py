@@ -227,3 +227,46 @@ def test_transform_is_precise_in_float32_at_any_scale(rng, shape, scale, offset)
     x[-1, -1] = np.nan
     with pytest.raises(ValueError, match="must be finite"):
         model.transform(x)
+
+
+def lloyd_round(x, centers):
+    """In float64: each row's label, the clusters' means, and the inertia."""
+    distances = exact_distances(x, centers)
+    labels = distances.argmin(axis=1)
+    return labels, [x[labels == label].mean(0, "f8") for label in range(len(centers))], (distances.min(1) ** 2).sum()
+
+
+@on_devices
+@pytest.mark.parametrize("rows", [600, 80_000])
+@pytest.mark.parametrize(
+    ("dtype", "far", "offset"),
+    [("f8", slice(None), 1e7), ("f8", -1, 1e9), ("f4", 0, 1e9), ("f8", slice(None, None, 2), 1e9)],
+)
+def test_far_rows_cost_no_precision(backend, rows, dtype, far, offset):
+    x, truth = blobs(rows, 4)
+    x = x.astype(dtype)
+    x[far] += offset
+    truth[far] += 4
+    model = fitted(backend, x, len(set(truth)))
+    labels, means, inertia = lloyd_round(x, model.cluster_centers_)
+    assert adjusted_rand_score(truth, labels) == 1
+    np.testing.assert_array_equal(model.labels_, labels)
+    np.testing.assert_allclose(model.cluster_centers_, means, rtol=1e-13, atol=1e-4)
+    assert model.inertia_ == pytest.approx(inertia, rel=1e-5)
+    np.testing.assert_allclose(model.transform(x), exact_distances(x, model.cluster_centers_), rtol=1e-5, atol=1e-6)
+    stream = MiniBatchKMeans(len(means), init=model.cluster_centers_, device=backend.device).partial_fit(x)
+    np.testing.assert_allclose(stream.cluster_centers_, means, rtol=1e-13, atol=1e-4)
+
+
+@on_devices
+def test_rows_of_little_weight_get_no_centre(backend, rng):
+    x = np.repeat([0, 6, 300], 200)[:, None] + rng.normal(0, 0.1, (600, 2))
+    for seed in range(20):
+        centers = fitted(backend, x, 2, np.repeat([1, 1, 1e-5], 200), random_state=seed).cluster_centers_
+        np.testing.assert_allclose(np.sort(centers, axis=0), [[0, 0], [6, 6]], atol=0.05)
+
+
+@pytest.mark.parametrize("options", [{"n_init": 0}, {"tol": np.nan}, {"init": "best"}, {"max_iter": 1.5}])
+def test_a_bad_parameter_is_named(options):
+    with pytest.raises(ValueError, match=f"'{next(iter(options))}' parameter of MiniBatchKMeans must be"):
+        MiniBatchKMeans(2, **options).fit(np.eye(3))

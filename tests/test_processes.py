@@ -78,3 +78,14 @@ def test_kernels_run_where_no_cache_can_be_written(tmp_path):
     libraries = os.pathsep.join(filter(None, sys.path))
     assert run_python(program, "-S", folder=tmp_path, PYTHONPATH=libraries, **blocked).startswith(str(package))
     assert not list(tmp_path.rglob("*.nbi"))
+
+
+def test_a_cached_file_that_is_cut_short_is_compiled_again(tmp_path):
+    program = "from writerid_fast import kernels; print(kernels.power_normalize([[-9.0, 0.0]]))"
+    expected = run_python(program, NUMBA_CACHE_DIR=str(tmp_path))
+    for pattern, share in (("*.nbi", 0), ("*.nbc", 0.5)):
+        (file,) = tmp_path.rglob(pattern)
+        size = int(share * file.stat().st_size)
+        os.truncate(file, size)
+        assert run_python(program, NUMBA_CACHE_DIR=str(tmp_path)) == expected
+        assert file.stat().st_size > size

@@ -4,14 +4,16 @@
 sums are the same in any order, and taking a row out undoes adding it exactly. For them to fit, rows lie in [-1, 1]
 and the float64 weights add up to `TOTAL_WEIGHT`. These steps serve the estimator: they check nothing, and only
 those that return a Python number wait for the device. Rows and centres are float32, labels int64 and masses
-float64, all in C order.
+float64, all in C order. On the CPU, rows and centres may be float64 instead, and then so are the sums.
 """
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from ..runtime.arrays import Array, backend, namespace, to_host
 
-TOTAL_WEIGHT = 2.0**61
+TOTAL_WEIGHT = {"float32": 2.0**61, "float64": 2.0**52}
+"""By the type of the rows. Weights are whole numbers, so that masses are exact in either kind of sums."""
 
 
 def origin_and_reach(x: Array, step: int) -> tuple[Array, float]:
@@ -26,9 +28,9 @@ def stepped_order(like: Array, count: int, first: int, step: int) -> Array:
     return order
 
 
-def scaled_rows(x: Array, rows: Array, origin: Array, scale: float) -> Array:
-    """(x[rows] - origin) * scale, rounded to float32 last. `x` may be float64."""
-    scaled = namespace(x).empty((len(rows), x.shape[1]), np.float32)
+def scaled_rows(x: Array, rows: Array, origin: Array, scale: float, dtype: DTypeLike = np.float32) -> Array:
+    """(x[rows] - origin) * scale, rounded to `dtype` last. `x` may be float64."""
+    scaled = namespace(x).empty((len(rows), x.shape[1]), dtype)
     backend(x, __name__).scale_rows(x, rows, origin, scale, scaled)
     return scaled
 
@@ -36,6 +38,11 @@ def scaled_rows(x: Array, rows: Array, origin: Array, scale: float) -> Array:
 def sum_of_squares(x: Array, weights: Array | None) -> float:
     """The weighted sum of the rows' squared norms, in float64. No `weights` means 1 for every row."""
     return backend(x, __name__).sum_of_squares(x, weights)
+
+
+def empty_sums(centers: Array) -> Array:
+    dtype = np.int64 if centers.dtype == np.float32 else np.float64
+    return namespace(centers).zeros((len(centers), centers.shape[1] + 1), dtype)
 
 
 def explained_squares(sums: Array) -> float:
@@ -77,8 +84,7 @@ def bisect(x: Array, weights: Array, labels: Array, centers: Array) -> tuple[Arr
 
     The far half, 2 * label + 1, is the side of the cluster's farthest row. The near half is 2 * label.
     """
-    xp = namespace(x)
-    halves, far_sums = xp.empty_like(labels), xp.zeros((len(centers), x.shape[1] + 1), np.int64)
+    halves, far_sums = namespace(x).empty_like(labels), empty_sums(centers)
     backend(x, __name__).bisect(x, weights, labels, centers, halves, far_sums)
     return halves, far_sums
 
@@ -93,6 +99,6 @@ def split_gains(sums: Array, far_sums: Array) -> Array:
 def regroup(halves: Array, sums: Array, far_sums: Array, destinations: Array) -> tuple[Array, Array]:
     """The labels and sums once each half h has gone to the cluster `destinations[h]`."""
     xp = namespace(sums)
-    labels, new_sums = xp.empty_like(halves), xp.zeros(sums.shape, np.int64)
+    labels, new_sums = xp.empty_like(halves), xp.zeros_like(sums)
     backend(sums, __name__).regroup(halves, sums, far_sums, destinations, labels, new_sums)
     return labels, new_sums

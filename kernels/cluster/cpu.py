@@ -75,8 +75,8 @@ def explain_squares(sums: np.ndarray, squares: np.ndarray) -> None:
 def _add_row(x: np.ndarray, row: int, weight: float, sums: np.ndarray, cluster: int) -> None:
     width = x.shape[1]
     for column in range(width):
-        sums[cluster, column] += np.int64(weight * x[row, column])
-    sums[cluster, width] += np.int64(weight)
+        sums[cluster, column] += sums.dtype.type(weight * x[row, column])
+    sums[cluster, width] += sums.dtype.type(weight)
 
 
 @kernel
@@ -138,9 +138,9 @@ def reassign(
 
 
 @inline
-def _dot_about(centers: np.ndarray, cluster: int, x: np.ndarray, row: int, other_row: int) -> np.float32:
+def _dot_about(centers: np.ndarray, cluster: int, x: np.ndarray, row: int, other_row: int) -> float:
     width = x.shape[1]
-    whole, products = width - width % LANES, simd.splat(np.float32(0), LANES)
+    whole, products = width - width % LANES, simd.splat(x.dtype.type(0), LANES)
     for column in range(0, whole, LANES):
         center = simd.load(centers, cluster * width + column, LANES)
         own, other = simd.load(x, row * width + column, LANES), simd.load(x, other_row * width + column, LANES)
@@ -160,7 +160,7 @@ def bisect(
     halves: np.ndarray,
     far_sums: np.ndarray,
 ) -> None:
-    reach = np.zeros(len(centers), np.float32)
+    reach = np.zeros(len(centers), x.dtype)
     farthest = np.empty(len(centers), np.int64)
     for row in range(len(x)):
         cluster = labels[row]

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..nearest.search import assign, refuse
+from ..nearest.wide import narrowed
 from ..runtime.arrays import Array, Caller, backend
 from ..vlad import checked_offsets
 
@@ -18,11 +19,12 @@ def max_pooled_vlad(descriptors: Array, offsets: Array, codebooks: Array, ridge:
     if not 0 < ridge < np.inf:
         raise ValueError(f"ridge must be positive and finite, not {ridge!r}")
     with Caller(descriptors) as caller:
-        descriptors = caller.take(descriptors, "descriptors", ndim=2)
-        codebooks = caller.take(codebooks, "codebooks", ndim=3)
+        descriptors = caller.take_floats(descriptors, "descriptors", ndim=2)
+        codebooks = caller.take_floats(codebooks, "codebooks", ndim=3)
         books, clusters, dims = codebooks.shape
         if not codebooks.size or dims != descriptors.shape[1]:
             raise ValueError(f"codebooks of shape {codebooks.shape} do not suit descriptors of {descriptors.shape}")
+        descriptors, codebooks = narrowed(descriptors, codebooks)
         offsets = checked_offsets(offsets, len(descriptors))
         used, bounds = descriptors[: offsets[-1]], caller.xp.asarray(offsets)
         labels, not_finite = assign(used, codebooks)

@@ -25,8 +25,11 @@ def mixture_statistics(descriptors: Array, offsets: Array, mixture: Array, squar
     number for each row of a page. A page's bits depend on neither its batch nor the thread count.
     """
     with Caller(descriptors) as caller:
-        xp, x = caller.xp, caller.take(descriptors, "descriptors", ndim=2)
+        xp, x = caller.xp, caller.take_floats(descriptors, "descriptors", 2)
         terms = mixture_terms(to_host(mixture, "mixture"), x.shape[1])
+        if x.dtype == np.float64:  # Centring comes before rounding, which would lose data far from the origin.
+            x = caller.take(x - xp.asarray(terms.origin), "descriptors")
+            terms = terms._replace(origin=np.zeros_like(terms.origin))
         offsets = checked_offsets(offsets, len(x))
         x, offsets = x[offsets[0] : offsets[-1]], offsets - offsets[0]
         shape = (terms.clusters, 1 + (2 if squares else 1) * x.shape[1])

@@ -8,7 +8,6 @@ import math
 from typing import Any
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from ..runtime import simd
 from ..runtime.jit import inline, kernel
@@ -126,7 +125,7 @@ def _add_residuals(rows: np.ndarray, members: Any, shares: np.ndarray, count: An
         at, left = 3 * k * width + dim, members
         total = simd.load(state, at, LONG_SPAN) * simd.splat(-count, LONG_SPAN)
         while left:
-            row, left = np.int64(trailing_zeros(left)), left & (left - np.uint64(1))
+            row, left = np.int64(simd.trailing_zeros(left)), left & (left - np.uint64(1))
             share = simd.splat_at(shares, k * STRIDE + row, LONG_SPAN)
             total = simd.fma(simd.load(rows, row * width + dim, LONG_SPAN), share, total)
         simd.store(state, at + width, simd.load(state, at + width, LONG_SPAN) + total)
@@ -140,7 +139,7 @@ def _add_residuals_and_squares(rows: np.ndarray, members: Any, shares: np.ndarra
         mean = simd.load(state, at, SPAN)
         first = second = simd.splat(np.float32(0), SPAN)
         while left:
-            row, left = np.int64(trailing_zeros(left)), left & (left - np.uint64(1))
+            row, left = np.int64(simd.trailing_zeros(left)), left & (left - np.uint64(1))
             residual = simd.load(rows, row * width + dim, SPAN) - mean
             weighted = residual * simd.splat_at(shares, k * STRIDE + row, SPAN)
             first, second = first + weighted, simd.fma(weighted, residual, second)

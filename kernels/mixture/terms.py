@@ -46,7 +46,7 @@ def mixture_terms(mixture: np.ndarray, dims: int) -> Terms:
     if (least := min(weights.min(), variances.min())) <= 0:
         raise ValueError(f"the mixture's weights and variances must be positive, but one is {least}")
     clusters, padded = len(weights), len(weights) + -len(weights) % TILE
-    origin = np.average(means, axis=0, weights=weights).astype(np.float32)
+    origin = np.sort(means, axis=0)[(clusters - 1) // 2].astype(np.float32)  # A median, which no outlier moves.
     means -= origin
     inverse_deviations = 1 / np.sqrt(variances)
     factors, constants = np.zeros((padded, dims, 2), np.float32), np.full(padded, -np.inf, np.float32)

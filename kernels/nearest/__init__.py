@@ -2,8 +2,11 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from ..runtime.arrays import Array, Caller
-from .search import refuse, search_with_flag
+from .search import refuse
+from .wide import search_floats
 
 
 class Neighbors(NamedTuple):
@@ -20,7 +23,12 @@ def nearest(x: Array, centers: Array, k: int = 2) -> Neighbors:
     if k not in (1, 2):
         raise ValueError(f"k must be 1 or 2, not {k!r}")
     with Caller(x) as caller:
-        return Neighbors(*map(caller.give, _checked_search(caller, x, centers, int(k))))
+        indices, distances = _checked_search(caller, x, centers, int(k))
+        if distances.itemsize > 4:
+            if distances.size and distances.max() > np.finfo(np.float32).max:
+                refuse(x=caller.take_floats(x, "x"), centers=caller.take_floats(centers, "centers"))
+            distances = distances.astype(np.float32)
+        return Neighbors(caller.give(indices), caller.give(distances))
 
 
 def ratio_filter(x: Array, centers: Array, max_ratio: float = 0.9) -> Array:
@@ -40,12 +48,9 @@ def ratio_filter(x: Array, centers: Array, max_ratio: float = 0.9) -> Array:
 
 
 def _checked_search(caller: Caller, x: Array, centers: Array, k: int) -> tuple[Array, Array]:
-    x, centers = caller.take(x, "x", ndim=2), caller.take(centers, "centers", ndim=2)
+    x, centers = caller.take_floats(x, "x", 2), caller.take_floats(centers, "centers", 2)
     if x.shape[1] != centers.shape[1] or not x.shape[1]:
         raise ValueError(f"x has {x.shape[1]} columns and centers has {centers.shape[1]}: they must be equal, above 0")
     if len(centers) < k:
         raise ValueError(f"centers has {len(centers)} rows, too few to find the {k} nearest")
-    indices, distances, not_finite = search_with_flag(x, centers, k)
-    if not_finite:
-        refuse(x=x, centers=centers)
-    return indices, distances
+    return search_floats(x, centers, k)

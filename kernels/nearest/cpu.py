@@ -221,7 +221,7 @@ def _settle(
                 break
             near = 1 if group == 1 else _within_reach(block, i, pairs, book, key & mask, starts, reach)
             while near:
-                simd.put(candidates, count, (key & mask) * group + simd.count_bits(~near & (near - 1)))
+                simd.put(candidates, count, (key & mask) * group + simd.trailing_zeros(near))
                 count, near = count + 1, near & (near - 1)
 
         center = simd.at(candidates, 0)

@@ -12,11 +12,6 @@ def search_with_flag(x: Array, centers: Array, k: int) -> tuple[Array, Array, Ar
     return indices[0], distances[0], _fill(x, centers[None], indices, distances)
 
 
-def search(x: Array, centers: Array, k: int) -> tuple[Array, Array]:
-    """Indices and distances (n, k) for finite, C-ordered float32 arrays."""
-    return search_with_flag(x, centers, k)[:2]
-
-
 def assign(x: Array, books: Array) -> tuple[Array, Array]:
     """Each point's nearest centre in each codebook, int32 (books, n), and the same flag."""
     labels = namespace(x).empty((len(books), len(x), 1), np.int32)

@@ -116,12 +116,18 @@ class Caller:
         if ndim is not None and array.ndim != ndim:
             raise ValueError(f"{name} must have {ndim} dimensions, but its shape is {array.shape}")
         if not self._on_gpu:
-            if array.dtype.type is dtype:
+            if dtype is None or array.dtype.type is dtype:
                 return np.asarray(array, dtype, "C")
             with np.errstate(over="ignore"):  # what overflows is refused later, as an infinity
                 return np.asarray(array, dtype=dtype, order="C")
         array = self.xp.asarray(array, dtype=dtype, order="C")
         return array.copy() if array.data.ptr % 16 else array  # CUDA kernels load 16 bytes at a time
+
+    def take_floats(self, array: Array, name: str, ndim: int | None = None) -> Array:
+        """Like `take`, but in float64 where the array's type holds more digits than float32."""
+        array = self.take(array, name, ndim, None)
+        is_wide = array.itemsize > 4 or (array.itemsize == 4 and array.dtype.kind != "f")
+        return array.astype(np.float64 if is_wide else np.float32, copy=False)
 
     def take_small(self, array: Array, name: str, ndim: int, dtype: DTypeLike = np.float32) -> Array:
         """Like `take`, but a host array stays there, where checking it does not wait for a GPU."""

@@ -1,5 +1,6 @@
 """Turns `device="auto"`, `"cpu"` or `"cuda[:n]"` into a place where arrays live."""
 
+import logging
 import re
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
@@ -10,6 +11,10 @@ from typing import Any
 import numpy as np
 
 from .arrays import Array, to_host, unwrap
+
+_OLDEST_CARD = {12: 70, 13: 75}
+"""The least compute capability, by the version of CUDA."""
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -52,7 +57,16 @@ def cuda_problem(index: int = 0) -> str | None:
         count = cupy.cuda.runtime.getDeviceCount()
     except RuntimeError as error:
         return f"CUDA does not start ({error})"
-    return None if index < count else f"there are {count} GPUs, numbered from 0"
+    if index >= count:
+        return f"there are {count} GPUs, numbered from 0"
+    card, version = int(cupy.cuda.Device(index).compute_capability), cupy.cuda.runtime.runtimeGetVersion() // 1000
+    oldest = _OLDEST_CARD[min(version, max(_OLDEST_CARD))]
+    if card < oldest:
+        advice = "; the extra cuda12 serves it" if card >= _OLDEST_CARD[12] else ""
+        problem = f"GPU {index} is sm_{card}, and with CUDA {version} the kernels need sm_{oldest} or later{advice}"
+        _log.warning("The GPU is not used: %s", problem)  # Once, since this is cached. Its owner expects it to be.
+        return problem
+    return None
 
 
 def resolve(device: str | Device = "auto") -> Device:

@@ -10,7 +10,6 @@ from typing import Any
 
 from llvmlite import binding, ir
 from numba import config, types
-from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 _FEATURES = binding.get_host_cpu_features().flatten() if config.CPU_FEATURES is None else config.CPU_FEATURES
@@ -58,7 +57,7 @@ def _broadcast(builder: Any, value: Any, lanes: int) -> Any:
 def _call(builder: Any, name: str, vector: Vector, arguments: Any) -> Any:
     suffix = f"v{vector.lanes}{'f' if vector.is_float else 'i'}{vector.dtype.bitwidth}"
     signature = ir.FunctionType(arguments[0].type, [argument.type for argument in arguments])
-    return builder.call(cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.{suffix}"), arguments)
+    return builder.call(builder.module.declare_intrinsic(f"llvm.{name}.{suffix}", fnty=signature), arguments)
 
 
 def _typed(typer: Callable[..., Any]) -> Any:
@@ -223,7 +222,7 @@ def _add_quads(builder: Any, sums: Any, unsigned: Any, signed: Any) -> Any:
 
     def call(name: str, result: Any, *arguments: Any) -> Any:
         signature = ir.FunctionType(result, [argument.type for argument in arguments])
-        return builder.call(cgutils.get_or_insert_function(builder.module, signature, f"llvm.x86.{name}"), arguments)
+        return builder.call(builder.module.declare_intrinsic(f"llvm.x86.{name}", fnty=signature), arguments)
 
     if "+avx512vnni" in _FEATURES if AVX512 else "+avxvnni" in _FEATURES:
         return call(f"avx512.vpdpbusd.{32 * LANES}", sums.type, sums, unsigned, signed)
@@ -292,6 +291,11 @@ def unequal_lanes(typing: Any, a: Any, b: Any) -> Any:
 @_typed
 def count_bits(typing: Any, word: Any) -> Any:
     return word(word), lambda context, builder, _, values: builder.ctpop(values[0])
+
+
+@_typed
+def trailing_zeros(typing: Any, word: Any) -> Any:
+    return word(word), lambda context, builder, _, values: builder.cttz(values[0], ir.IntType(1)(0))
 
 
 @_typed

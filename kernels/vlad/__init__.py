@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..nearest.search import assign, refuse
+from ..nearest.wide import narrowed
 from ..runtime.arrays import Array, Caller, backend, namespace, to_host, uses_cuda
 
 PIECE_ROWS = 16_384
@@ -16,13 +17,16 @@ def vlad(descriptors: Array, offsets: Array, codebooks: Array) -> Array:
     one. An empty page gives zeros. A page's bits depend on neither its batch nor the thread count.
     """
     with Caller(descriptors) as caller:
-        descriptors, codebooks = caller.take(descriptors, "descriptors", ndim=2), caller.take(codebooks, "codebooks")
+        descriptors, codebooks = (
+            caller.take_floats(descriptors, "descriptors", 2),
+            caller.take_floats(codebooks, "codebooks"),
+        )
         if codebooks.ndim not in (2, 3) or not codebooks.size or codebooks.shape[-1] != descriptors.shape[1]:
             raise ValueError(
                 f"codebooks must be (books, K, {descriptors.shape[1]}) and not empty, to match descriptors of shape "
                 f"{descriptors.shape}, but its shape is {codebooks.shape}"
             )
-        codebooks = codebooks.reshape(-1, *codebooks.shape[-2:])
+        descriptors, codebooks = narrowed(descriptors, codebooks.reshape(-1, *codebooks.shape[-2:]))
         offsets = checked_offsets(offsets, len(descriptors))
         used = descriptors[: offsets[-1]]
         bounds = caller.xp.asarray(offsets)  # uploaded first: later, the copy would wait for the search

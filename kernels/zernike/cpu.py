@@ -1,7 +1,6 @@
 """One comparison finds a row's steps of grey level. A patch's steps are listed, then summed in registers."""
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from ..runtime import simd
 from ..runtime.jit import inline, kernel
@@ -32,7 +31,7 @@ def _list_steps(patch: np.ndarray, side: int, steps: np.ndarray) -> int:
         at, count = count, count + simd.count_bits(columns)
         while True:
             for _ in range(_AT_ONCE):
-                steps[at] = np.uint64(y * SIDE) + trailing_zeros(columns)
+                steps[at] = np.uint64(y * SIDE) + simd.trailing_zeros(columns)
                 at, columns = at + _ONE, columns & (columns - _ONE)
             if not columns:
                 break

@@ -12,7 +12,7 @@ def draw(rows, width, clusters, seed):
     rng = np.random.default_rng(seed)
     weights = rng.uniform(0.5, 2, rows)
     x = rng.uniform(-1, 1, (rows, width)).astype(np.float32)
-    return x, weights * (cluster.TOTAL_WEIGHT / weights.sum()), rng.integers(0, clusters, rows)
+    return x, weights * (cluster.TOTAL_WEIGHT["float32"] / weights.sum()), rng.integers(0, clusters, rows)
 
 
 def exact_sums(x, weights, labels, clusters):

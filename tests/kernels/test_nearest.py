@@ -15,6 +15,7 @@ def all_distances(x, centers):
 
 def check(backend, x, centers, k=2):
     """Distances match float64, and labels differ from its labels only within float32 ties."""
+    x, centers = np.asarray(x, np.float32), np.asarray(centers, np.float32)
     indices, distances = map(backend.get, kernels.nearest(backend.put(x), backend.put(centers), k))
     truth = all_distances(x, centers)
     least = np.sort(truth, axis=1)[:, :k]
@@ -160,3 +161,14 @@ def test_each_of_the_cpus_searches(rng, clusters, dims, scale):
             arrays[name][-1, -1] = value
             with pytest.raises(ValueError, match=f"^{name} must be finite"):
                 kernels.nearest(**arrays, k=1)
+
+
+@pytest.mark.parametrize("far", [slice(None), slice(0, 1), slice(None, None, 2)])
+def test_float64_far_from_the_origin_keeps_its_digits(backend, rng, far):
+    x, centers = rng.normal(size=(70, 3)), rng.normal(size=(8, 3))
+    x[far] += 1e9
+    centers[far] += 1e9
+    exact = np.linalg.norm(x[:, None] - centers, axis=2)
+    indices, distances = map(backend.get, kernels.nearest(backend.put(x), backend.put(centers)))
+    np.testing.assert_array_equal(indices[:, 0], exact.argmin(axis=1))
+    np.testing.assert_allclose(distances, np.sort(exact)[:, :2], rtol=1e-5)

@@ -32,7 +32,7 @@ class Encoder:
         estimator = getattr(import_module(__package__), self.estimator)(device=device)
         settings = {"n_clusters": n_clusters, "n_codebooks": n_codebooks, "random_state": seed}
         estimator.set_params(**{name: settings[name] for name in settings.keys() & estimator.get_params()})
-        return estimator.fit(descriptors).codebooks_
+        return estimator.fit(descriptors).codebooks_.astype(np.float32)
 
 
 def _mixture_shape(books: int, clusters: int, dims: int) -> Shape:

@@ -1,7 +1,7 @@
 """Exemplar SVM feature encoding as an estimator."""
 
 from collections.abc import Hashable, Iterable
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
@@ -9,11 +9,11 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from ..estimators.input_checks import in_kind_of, on_device
+from ..estimators.parameters import check_parameters
 from ..kernels.runtime.arrays import Array, is_cupy, to_host
 from ..kernels.runtime.devices import Device
 from .choose_c import best_c, validation_scores
 from .exemplars import DEFAULT_C, Exemplars
-from .page_encoder import POSITIVE
 
 
 class ExemplarSVM(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
@@ -24,15 +24,13 @@ class ExemplarSVM(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     `C_` is the value in use.
     """
 
-    _parameter_constraints: ClassVar[dict[str, Any]] = {"C": [POSITIVE, None], "device": [str, Device]}
-
     def __init__(self, C: float | None = None, *, device: str | Device = "auto") -> None:
         self.C = C
         self.device = device
 
     def fit(self, X: Array, y: Iterable[Hashable] | None = None) -> Self:
         """`X` holds the negatives: pages by other writers than the queries'. `y` may hold their writers."""
-        self._validate_params()
+        check_parameters(self)
         with on_device(self, X, reset=True) as x:
             x = x.astype(np.float32)  # a copy, which the caller cannot change
             scores = validation_scores(x, y) if self.C is None and y is not None else {}

@@ -1,43 +1,35 @@
 """A Gaussian mixture with diagonal covariances, fitted by expectation-maximisation."""
 
+import math
 import warnings
-from numbers import Real
-from typing import Any, ClassVar, Self
+from typing import Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import check_is_fitted
 
 from .. import kernels
 from ..estimators.input_checks import in_kind_of, on_device
 from ..estimators.kmeans import MiniBatchKMeans
+from ..estimators.parameters import check_parameters
 from ..kernels.mixture.terms import split_mixture
 from ..kernels.runtime.arrays import Array, namespace, to_host
 from ..kernels.runtime.devices import Device
-from .page_encoder import COUNT, POSITIVE
 
 _LEAST_COUNT = 1e-6
 _LEAST_SHARE_OF_VARIANCE = 1e-3
-"""A feature that barely varies, such as a dead unit of a network, counts as having this share of the mean variance."""
+"""A feature that rarely varies, such as a dead unit of a network, counts as having this share of the median variance."""
+_SAMPLED_ROWS = 2048
+_TAIL = 0.005
 
 
 class DiagonalMixture(DensityMixin, BaseEstimator):
     """In place of scikit-learn's `GaussianMixture(covariance_type="diag")`, started from k-means as that is.
 
-    No variance falls under `variance_floor` times its feature's over all rows, so the data's unit does not matter.
+    No variance falls under `variance_floor` times its feature's, so no feature's unit matters.
     It stops when a round raises the mean log-likelihood by less than `tol`.
     """
-
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        "n_components": [COUNT],
-        "tol": [Interval(Real, 0, None, closed="left")],
-        "variance_floor": [POSITIVE],
-        "max_iter": [COUNT],
-        "random_state": ["random_state"],
-        "device": [str, Device],
-    }
 
     def __init__(
         self,
@@ -58,21 +50,16 @@ class DiagonalMixture(DensityMixin, BaseEstimator):
 
     def fit(self, X: Array, y: None = None) -> Self:
         """Sets `weights_`, `means_` and `covariances_`, and `converged_`, `n_iter_` and `lower_bound_`."""
-        self._validate_params()
+        check_parameters(self)
         with on_device(self, X, reset=True, min_rows=2) as x:
             kmeans = MiniBatchKMeans(self.n_components, random_state=self.random_state, device=self.device).fit(x)
-            origin = x.mean(axis=0, dtype=np.float64).astype(x.dtype)
-            x = (x - origin).astype(np.float32, copy=False)
-            variances = to_host(namespace(x).square(x).mean(axis=0, dtype=np.float64))
-            if not variances.any():
-                raise ValueError(f"no mixture can be fitted to X: its {len(x)} rows are all the same")
-            floor = self.variance_floor * np.maximum(variances, _LEAST_SHARE_OF_VARIANCE * variances.mean())
-            # Narrow, round components of equal weight give the first round the clusters of k-means.
-            means = kmeans.cluster_centers_ - to_host(origin)
-            narrow = np.full(means.shape, max(kmeans.inertia_ / x.size / 16, floor.mean()))
-            mixture = self._iterate(x, joined_mixture(np.full(len(means), 1 / len(means)), means, narrow), floor)
-            self.weights_, means, self.covariances_ = (part.astype(origin.dtype) for part in split_mixture(mixture))
-            self.means_ = means + to_host(origin)
+            floor = self.variance_floor * _usual_variances(x)
+            origin = np.median(kmeans.cluster_centers_, axis=0)
+            x = (x - namespace(x).asarray(origin)).astype(np.float32, copy=False)
+            start = _clusters_as_mixture(x, kmeans.labels_, kmeans.cluster_centers_ - origin, floor)
+            parts = split_mixture(self._iterate(x, start, floor))
+            self.weights_, means, self.covariances_ = (part.astype(origin.dtype) for part in parts)
+            self.means_ = means + origin
         if not self.converged_:
             message = f"The mixture did not converge in {self.max_iter} rounds: raise max_iter or tol."
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
@@ -82,10 +69,8 @@ class DiagonalMixture(DensityMixin, BaseEstimator):
         """Each row's log-likelihood, as float32."""
         check_is_fitted(self)
         with on_device(self, X, reset=False, min_rows=0) as x:
-            origin = self.weights_ @ self.means_  # centring before rounding keeps float64 data that lie far out
-            mixture = joined_mixture(self.weights_, self.means_ - origin, self.covariances_)
-            centred = x - namespace(x).asarray(origin)
-            return in_kind_of(X, kernels.mixture_statistics(centred, [0, len(x)], mixture).log_likelihoods)
+            mixture = joined_mixture(self.weights_, self.means_, self.covariances_)
+            return in_kind_of(X, kernels.mixture_statistics(x, [0, len(x)], mixture).log_likelihoods)
 
     def score(self, X: Array, y: None = None) -> float:
         """The mean log-likelihood."""
@@ -104,6 +89,30 @@ class DiagonalMixture(DensityMixin, BaseEstimator):
 def joined_mixture(weights: np.ndarray, means: np.ndarray, variances: np.ndarray) -> np.ndarray:
     """(K, 1 + 2 D), as `kernels.mixture_statistics` takes it."""
     return np.column_stack([weights, means, variances])
+
+
+def _usual_variances(x: Array) -> np.ndarray:
+    """Each feature's over a sample, with its tails clipped so that no outlier sets it."""
+    sample = np.sort(to_host(x[:: 1 + len(x) // _SAMPLED_ROWS]).astype(np.float64), axis=0)
+    tail = math.ceil(_TAIL * len(sample))
+    low, high = sample[tail], sample[-1 - tail]
+    varies = low < high
+    variances = sample.clip(low, high).var(axis=0)
+    if varies.all():
+        return variances
+    whole = to_host((x - x[0]).var(axis=0, dtype=np.float64))
+    if not whole.any():
+        raise ValueError(f"no mixture can be fitted to X: its {len(x)} rows are all the same")
+    return np.where(varies, variances, np.maximum(whole, _LEAST_SHARE_OF_VARIANCE * np.median(whole[whole > 0])))
+
+
+def _clusters_as_mixture(x: Array, labels: np.ndarray, centers: np.ndarray, floor: np.ndarray) -> np.ndarray:
+    xp, counts = namespace(x), np.bincount(labels, minlength=len(centers)).clip(_LEAST_COUNT)
+    squares = x - xp.asarray(centers, x.dtype)[xp.asarray(labels)]
+    squares *= squares
+    by_cluster = squares[xp.asarray(labels.argsort(kind="stable"))]
+    sums = xp.stack([part.sum(axis=0) for part in xp.split(by_cluster, counts.astype(int).cumsum()[:-1].tolist())])
+    return joined_mixture(counts / len(x), centers, np.maximum(to_host(sums) / counts[:, None], floor))
 
 
 def _maximized(mixture: np.ndarray, sums: np.ndarray, floor: np.ndarray) -> np.ndarray:

@@ -1,13 +1,14 @@
 """Fisher vectors and GMM supervectors as estimators, for any local descriptors."""
 
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 
+from ..estimators.parameters import check_parameters
 from ..kernels.runtime.arrays import Array
 from ..kernels.runtime.devices import Device
 from .mixture import DiagonalMixture, joined_mixture
-from .page_encoder import POSITIVE, ClusteringEncoder
+from .page_encoder import ClusteringEncoder
 from .pooling import RELEVANCE, encode_fisher, encode_supervector
 
 
@@ -37,8 +38,8 @@ class _MixtureEncoder(ClusteringEncoder):
         if (kind := getattr(mixture, "covariance_type", "diag")) != "diag":
             raise ValueError(f"the mixture's covariance_type must be 'diag', not {kind!r}")
         encoder = cls(len(mixture.weights_), **parameters)
-        encoder._validate_params()
-        encoder.codebooks_ = joined_mixture(mixture.weights_, mixture.means_, mixture.covariances_)[None].astype("f4")
+        check_parameters(encoder)
+        encoder.codebooks_ = joined_mixture(mixture.weights_, mixture.means_, mixture.covariances_)[None]
         encoder.n_features_in_ = mixture.means_.shape[1]
         return encoder
 
@@ -62,11 +63,6 @@ class Supervectors(_MixtureEncoder):
 
     `relevance` is the count of descriptors at which a mean moves half way to theirs.
     """
-
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **ClusteringEncoder._parameter_constraints,
-        "relevance": [POSITIVE],
-    }
 
     def __init__(
         self,

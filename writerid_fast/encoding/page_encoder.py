@@ -1,45 +1,51 @@
 """What the estimators that turn local descriptors into page vectors have in common."""
 
+import math
 from abc import ABC, abstractmethod
-from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import check_is_fitted
 
 from ..estimators.input_checks import in_kind_of, on_device
+from ..estimators.parameters import check_parameters
 from ..kernels.runtime.arrays import Array, namespace, require_finite
-from ..kernels.runtime.devices import Device
-
-COUNT = Interval(Integral, 1, None, closed="left")
-POSITIVE = Interval(Real, 0, None, closed="neither")
+from .page_rows import as_matrix, most_rows_of_a_page, offsets_among, require_one_page
 
 
 class PageEncoder(BaseEstimator, ABC):
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        "power": [Interval(Real, 0, 1, closed="right")],
-        "device": [str, Device],
-    }
+    """`descriptors` is a list with an (n, width) array for each page, or one (pages, n, width) array.
 
-    def fit(self, descriptors: Array, offsets: Array | None = None) -> Self:
-        """Learns `codebooks_` from the descriptors of all pages together, so `offsets` is not used."""
-        self._validate_params()
-        with on_device(self, descriptors, reset=True) as x:
+    It may also be one matrix, in which page i is rows `offsets[i]:offsets[i + 1]`, or without `offsets` a single page.
+    Beside a matrix, the second argument is the offsets. Beside pages it is a pipeline's `y`, and is not used.
+    """
+
+    _most_rows = math.inf
+
+    def fit(self, descriptors: Any, y: Any = None, *, offsets: Array | None = None) -> Self:
+        """Learns `codebooks_` from the descriptors of all pages together."""
+        check_parameters(self)
+        offsets = offsets_among(descriptors, y, offsets)
+        with on_device(self, as_matrix(descriptors, offsets)[0], reset=True) as x:
             require_finite(x, "descriptors")
-            self.codebooks_ = self._fit_codebooks(x).astype(np.float32)
+            self.codebooks_ = self._fit_codebooks(x).astype(x.dtype)
+        self._most_rows = most_rows_of_a_page(offsets)
         return self
 
-    def transform(self, descriptors: Array, offsets: Array | None = None) -> Array:
-        """A float32 vector for each page, which is rows `offsets[i]:offsets[i + 1]`; without offsets, all one page."""
+    def transform(self, descriptors: Any, offsets: Array | None = None) -> Array:
+        """A float32 vector for each page."""
         check_is_fitted(self)
-        with on_device(self, descriptors, reset=False, min_rows=0) as x:
-            return in_kind_of(descriptors, self._encode(x, [0, len(x)] if offsets is None else offsets))
+        matrix, offsets = as_matrix(descriptors, offsets)
+        with on_device(self, matrix, reset=False, min_rows=0) as x:
+            vectors = self._encode(x, [0, len(x)] if offsets is None else offsets)
+            require_one_page(matrix, offsets, self._most_rows)
+            return in_kind_of(matrix, vectors)
 
-    def fit_transform(self, descriptors: Array, offsets: Array | None = None) -> Array:
-        return self.fit(descriptors).transform(descriptors, offsets)
+    def fit_transform(self, descriptors: Any, y: Any = None, *, offsets: Array | None = None) -> Array:
+        offsets = offsets_among(descriptors, y, offsets)
+        return self.fit(descriptors, offsets=offsets).transform(descriptors, offsets)
 
     @abstractmethod
     def _fit_codebooks(self, x: Array) -> np.ndarray: ...
@@ -50,14 +56,6 @@ class PageEncoder(BaseEstimator, ABC):
 
 class ClusteringEncoder(PageEncoder):
     """Fits each of its codebooks on a random sample of its own."""
-
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **PageEncoder._parameter_constraints,
-        "n_clusters": [COUNT],
-        "n_codebooks": [COUNT],
-        "n_samples": [COUNT],
-        "random_state": ["random_state"],
-    }
 
     def _fit_codebooks(self, x: Array) -> np.ndarray:
         random = check_random_state(self.random_state)

@@ -65,7 +65,7 @@ def _encode_by_mixtures(
 ) -> Array:
     """`vectors` takes the descriptors, a mixture and the roots of its weights, and gives (pages, K, columns)."""
     with Caller(descriptors) as caller:
-        x, parts = caller.take(descriptors, "descriptors"), []
+        x, parts = caller.take_floats(descriptors, "descriptors"), []
         for mixture in to_host(mixtures, "mixtures"):
             part = vectors(x, mixture, caller.take(np.sqrt(mixture[:, :1]), "mixtures"))
             parts.append(kernels.power_normalize(part.reshape(len(part), part.shape[1] * part.shape[2]), power))

@@ -1,14 +1,11 @@
 """m-VLAD as an estimator, for any local descriptors, and sum pooling, its simplest case."""
 
-from typing import Any, ClassVar
-
 import numpy as np
-from sklearn.utils._param_validation import StrOptions
 
 from ..estimators.kmeans import MiniBatchKMeans
 from ..kernels.runtime.arrays import Array
 from ..kernels.runtime.devices import Device
-from .page_encoder import POSITIVE, ClusteringEncoder, PageEncoder
+from .page_encoder import ClusteringEncoder, PageEncoder
 from .pooling import RIDGE, encode_vlad
 
 
@@ -21,13 +18,6 @@ class VLAD(ClusteringEncoder):
     pooling: "gmp" is generalised max pooling, (R'R + `ridge` I)^-1 R'1 in place of the sum of a cluster's residuals R.
     intra: gives each cluster's part the same length, after the power.
     """
-
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **ClusteringEncoder._parameter_constraints,
-        "pooling": [StrOptions({"sum", "gmp"})],
-        "ridge": [POSITIVE],
-        "intra": ["boolean"],
-    }
 
     def __init__(
         self,

@@ -1,16 +1,15 @@
 """Regularised PCA whitening, for few long vectors or many short ones."""
 
 from collections.abc import Iterator
-from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from typing import Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
-from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import check_is_fitted
 
 from ..estimators.input_checks import in_kind_of, on_device
+from ..estimators.parameters import check_parameters
 from ..estimators.symmetric import leading_eigenpairs
 from ..kernels.runtime.arrays import Array, is_cupy, namespace, require_finite, to_host
 from ..kernels.runtime.devices import Device
@@ -27,12 +26,6 @@ class Whitening(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     data do not vary are dropped, so there may be fewer than `n_components`.
     """
 
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        "n_components": [Interval(Integral, 1, None, closed="left"), None],
-        "epsilon": [Interval(Real, 0, None, closed="left")],
-        "device": [str, Device],
-    }
-
     def __init__(
         self, n_components: int | None = None, epsilon: float = 1e-3, *, device: str | Device = "auto"
     ) -> None:
@@ -42,7 +35,7 @@ class Whitening(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
 
     def fit(self, X: Array, y: None = None) -> Self:
         """Diagonalises the Gram matrix or the covariance, whichever is smaller, in float64."""
-        self._validate_params()
+        check_parameters(self)
         with on_device(self, X, reset=True, min_rows=2) as x:
             mean, products = _covariance(x) if len(x) >= x.shape[1] else _gram(x)
             if not namespace(x).isfinite(products).all():

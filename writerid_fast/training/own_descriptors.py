@@ -12,8 +12,11 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
 
 from ..encoding.encoders import ENCODERS
+from ..encoding.page_rows import as_matrix, is_matrix, most_rows_of_a_page, offsets_among, require_one_page
 from ..kernels.runtime.arrays import Array, require_finite, to_host
 from ..kernels.runtime.devices import Device, resolve
 from ..kernels.vlad import checked_offsets
@@ -31,23 +34,29 @@ logger = logging.getLogger(__name__)
 _PAGES_AT_ONCE = 16
 
 
-class DescriptorEncoder:
+class DescriptorEncoder(BaseEstimator):
     """Learns a recipe's codebooks, whitening and exemplar SVMs from descriptors of any width.
 
-    `descriptors` has an (n, width) array or a .npy file for each page. With `offsets` it is one array instead, in
-    which page i has the rows `offsets[i]:offsets[i + 1]`.
+    `descriptors` has an (n, width) array or a .npy file for each page. It may also be one matrix, in which page i has
+    the rows `offsets[i]:offsets[i + 1]`. Beside a matrix, the second argument is the offsets. Beside pages it is a
+    pipeline's `y`, and is not used.
     """
 
     def __init__(self, recipe: str | Recipe = "paper", seed: int = 0, device: str | Device = "auto") -> None:
-        self.recipe = replace(get_recipe(recipe), rescans=0)  # There are no images to rescan.
-        self.seed, self.device = seed, resolve(device)
+        self.recipe, self.seed, self.device = recipe, seed, device
 
-    def fit(self, descriptors: Any, offsets: Array | None = None, writers: Iterable[Any] | None = None) -> Self:
+    def fit(
+        self, descriptors: Any, y: Any = None, writers: Iterable[Any] | None = None, *, offsets: Array | None = None
+    ) -> Self:
         """`writers`, one for each page, serve only to choose the exemplar SVMs' C."""
-        pages, recipe, seed = _split(descriptors, offsets), self.recipe, self.seed
+        offsets = offsets_among(descriptors, y, offsets)
+        pages, seed = _split(descriptors, offsets), self.seed
+        recipe = self.recipe_ = replace(get_recipe(self.recipe), rescans=0)  # There are no images to rescan.
+        device = self.device_ = resolve(self.device)
         labels = None if writers is None else plain_labels(writers)
         if labels is not None and len(labels) != len(pages):
             raise ValueError(f"there are {len(pages)} pages but {len(labels)} writers")
+        self._most_rows = most_rows_of_a_page(offsets)
         usable = [row for row, page in enumerate(pages) if len(_rows(page, row))]
         if len(usable) < stages.MIN_PAGES:
             raise ValueError(f"fitting needs at least {stages.MIN_PAGES} pages with descriptors, not {len(usable)}")
@@ -55,28 +64,34 @@ class DescriptorEncoder:
         quota = math.ceil(recipe.n_samples / len(usable))
         sample = np.concatenate([random_rows(self._checked(pages[row], row), quota, seed, row) for row in usable])
         rows = stages.whitening_pages(usable, recipe, seed)
-        with self.device.current():
-            self.codebooks_ = stages.fit_codebooks(self.device.put(sample), recipe, seed, self.device)
+        with device.current():
+            self.codebooks_ = stages.fit_codebooks(device.put(sample), recipe, seed, device)
             encoded = np.empty((1, len(rows), ENCODERS[recipe.encoder].width(self.codebooks_.shape)), np.float32)
             for first in range(0, len(rows), _PAGES_AT_ONCE):
                 some = slice(first, first + _PAGES_AT_ONCE)
                 encoded[0, some] = to_host(self._encoded(pages, rows[some]))
             chosen = [None if labels[row] is None else str(labels[row]) for row in rows] if labels else None
-            self.space_ = fit_space(encoded, recipe, seed, self.device, chosen)
+            self.space_ = fit_space(encoded, recipe, seed, device, chosen)
         return self
 
     def transform(self, descriptors: Any, offsets: Array | None = None) -> np.ndarray:
         """A float32 unit row for each page, and zeros for a page without descriptors."""
-        if not hasattr(self, "space_"):
-            raise ValueError("the encoder has not been fitted")
+        check_is_fitted(self, "space_")
+        require_one_page(descriptors, offsets, self._most_rows)
         pages = _split(descriptors, offsets)
         vectors = np.empty((len(pages), self.space_.dimensions), np.float32)
-        with self.device.current():
+        with self.device_.current():
             for first in range(0, len(pages), _PAGES_AT_ONCE):
                 encoded = self._encoded(pages, range(len(pages))[first : first + _PAGES_AT_ONCE])
                 is_page = to_host(encoded).any(axis=1, keepdims=True)
                 vectors[first : first + _PAGES_AT_ONCE] = to_host(self.space_.transform(encoded)) * is_page
         return vectors
+
+    def fit_transform(
+        self, descriptors: Any, y: Any = None, writers: Iterable[Any] | None = None, *, offsets: Array | None = None
+    ) -> np.ndarray:
+        offsets = offsets_among(descriptors, y, offsets)
+        return self.fit(descriptors, writers=writers, offsets=offsets).transform(descriptors, offsets)
 
     def page_vectors(self, pages: dict[str, Any]) -> PageVectors:
         """The vectors of named pages, marked with a hash of what was fitted. Those without descriptors are left out."""
@@ -88,13 +103,13 @@ class DescriptorEncoder:
         left_out = dict.fromkeys(names[~kept].tolist(), NoWritingError("it has no descriptors").problem)
         for name, problem in left_out.items():
             logger.warning("Skipped %s: %s", name, problem)
-        return PageVectors(vectors[kept], names[kept].tolist(), left_out, digest.hexdigest(), self.recipe.protocol)
+        return PageVectors(vectors[kept], names[kept].tolist(), left_out, digest.hexdigest(), self.recipe_.protocol)
 
     def _encoded(self, pages: Sequence[Any], rows: Iterable[int]) -> Array:
         parts = [self._checked(pages[row], row) for row in rows]
-        descriptors, offsets = self.device.put(np.concatenate(parts)), np.cumsum([0, *map(len, parts)])
-        encode = ENCODERS[self.recipe.encoder].encode
-        return encode(descriptors, offsets, self.device.put(self.codebooks_), self.recipe.power)
+        descriptors, offsets = self.device_.put(np.concatenate(parts)), np.cumsum([0, *map(len, parts)])
+        encode = ENCODERS[self.recipe_.encoder].encode
+        return encode(descriptors, offsets, self.device_.put(self.codebooks_), self.recipe_.power)
 
     def _checked(self, page: Any, row: int) -> np.ndarray:
         rows = _rows(page, row)
@@ -128,8 +143,8 @@ def read_descriptors(path: str | os.PathLike[str]) -> dict[str, Any]:
 
 def _split(descriptors: Any, offsets: Array | None) -> list[Any]:
     if offsets is None:
-        return [descriptors] if getattr(descriptors, "ndim", None) == 2 else list(descriptors)
-    rows = _rows(descriptors, None)
+        return [descriptors] if is_matrix(descriptors) else list(descriptors)
+    rows = _rows(as_matrix(descriptors, offsets)[0], None)
     return [rows[start:stop] for start, stop in pairwise(checked_offsets(offsets, len(rows)))]
 
 

@@ -3,10 +3,9 @@
 import warnings
 from collections.abc import Callable
 from functools import partial
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
-from sklearn import decomposition
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_random_state
@@ -19,6 +18,7 @@ from ...kernels.ica_update.plain import derivatives_of, plain_update
 from ...kernels.runtime import devices
 from ...kernels.runtime.arrays import Array, Caller, namespace, require_finite, to_host
 from ..input_checks import float_matrix
+from ..parameters import check_parameters
 from . import iteration
 from .whitening import centred_product, principal_directions
 
@@ -34,11 +34,6 @@ class FastICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     as NumPy arrays in the data's precision, and `converged_`. Directions in which the data do not vary are dropped
     with a warning, so `components_` may have fewer rows than `n_components`.
     """
-
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **decomposition.FastICA._parameter_constraints,
-        "device": [str, devices.Device],
-    }
 
     def __init__(
         self,
@@ -69,7 +64,7 @@ class FastICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def fit(self, X: Array, y: None = None) -> Self:
         """Learns the unmixing of `X`, which is (samples, features)."""
-        self._validate_params()
+        check_parameters(self)
         # A user's contrast is written for NumPy, unless the user says otherwise.
         device = devices.resolve("cpu" if callable(self.fun) and self.device == "auto" else self.device)
         with Caller(X), device.current():

@@ -2,25 +2,20 @@
 
 import numpy as np
 
-from ... import kernels
-from ...kernels.cluster import scaled_rows, sum_of_squares
+from ...kernels.cluster import sum_of_squares
 from ...kernels.nearest import cpu_all
+from ...kernels.nearest.wide import search_floats
 from ...kernels.runtime.arrays import Array, namespace, require_finite, uses_cuda
-from .frame import unit_scale
 
 _VALUES_PER_BLOCK = {"cpu": 2**16, "cuda": 2**24}
 _FEWEST_BLOCK_ROWS = 256
+_LEAST_SHARE_KEPT = 1e-8
+"""Of |x|². A smaller squared distance has lost half its digits in the product, and is measured directly."""
 
 
 def labels_and_inertia(x: Array, centers: Array, weights: Array | None = None) -> tuple[Array, float]:
-    x, centers, scale = _in_float32(x, centers)
-    indices, distances = kernels.nearest(x, centers, k=1)
-    return indices.ravel(), sum_of_squares(distances, weights) / scale / scale
-
-
-def unambiguous_labels(x: Array, centers: Array, max_ratio: float) -> Array:
-    x, centers, _ = _in_float32(x, centers)
-    return kernels.ratio_filter(x, centers, max_ratio)
+    indices, distances = search_floats(x, centers, 1)
+    return indices.ravel(), sum_of_squares(distances, weights)
 
 
 def all_distances(x: Array, centers: Array) -> Array:
@@ -30,10 +25,10 @@ def all_distances(x: Array, centers: Array) -> Array:
 
 
 def _distances_in_float64(x: Array, centers: Array) -> Array:
-    """By a product about the centres' mean, a block of rows at a time."""
+    """By a product about the centres' median, a block of rows at a time."""
     require_finite(x, "X")
     xp = namespace(x)
-    origin = centers.mean(axis=0, dtype=np.float64)
+    origin = xp.median(centers, axis=0).astype(np.float64)
     centers, distances = centers - origin, xp.empty((len(x), len(centers)), x.dtype)
     # Two more columns let one product give |x|² - 2 x·c + |c|².
     right = xp.column_stack([-2 * centers, xp.ones(len(centers)), (centers**2).sum(axis=1)]).T
@@ -44,14 +39,9 @@ def _distances_in_float64(x: Array, centers: Array) -> Array:
         rows = xp.subtract(block, origin, out=left[: len(block), :-2])
         left[: len(block), -2] = xp.einsum("ij,ij->i", rows, rows)
         squared = left[: len(block)] @ right
-        xp.sqrt(xp.abs(squared, out=squared), out=distances[first : first + size])  # rounding can leave it under 0
+        cancelled = squared < _LEAST_SHARE_KEPT * left[: len(block), -2:-1]
+        if cancelled.any():
+            row, center = cancelled.nonzero()
+            squared[row, center] = ((rows[row] - centers[center]) ** 2).sum(axis=1)
+        xp.sqrt(squared, out=distances[first : first + size])
     return distances
-
-
-def _in_float32(x: Array, centers: Array) -> tuple[Array, Array, float]:
-    """Centres and scales float64 data before rounding it, which would lose what is far out, huge or tiny."""
-    if x.dtype == centers.dtype == np.float32:
-        return x, centers, 1.0
-    origin, scale = centers.mean(axis=0, dtype=np.float64), unit_scale(float(abs(centers).max()))
-    rows = scaled_rows(x, namespace(x).arange(len(x)), origin, scale)
-    return rows, ((centers - origin) * scale).astype(np.float32), scale

@@ -3,20 +3,20 @@
 import warnings
 from collections.abc import Callable
 from functools import partial
-from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from typing import Self
 
 import numpy as np
-from sklearn import cluster
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_random_state
-from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import check_is_fitted
 
+from ... import kernels
+from ...kernels.nearest.wide import search_floats
 from ...kernels.runtime.arrays import Array, namespace, require_finite, to_host
 from ...kernels.runtime.devices import Device
 from ..input_checks import in_kind_of, on_device
+from ..parameters import check_parameters
 from . import assignment, fitting
 from .frame import Frame
 from .starts import first_centers
@@ -34,13 +34,6 @@ class MiniBatchKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
     reassignment_ratio: 0 relocates only empty clusters; any more, every cluster that would do better elsewhere.
     device: "auto", "cpu" or "cuda[:n]".
     """
-
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **cluster.MiniBatchKMeans._parameter_constraints,
-        "batch_size": [Interval(Integral, 1, None, closed="left"), None],
-        "min_improvement": [Interval(Real, 0, 1, closed="left")],
-        "device": [str, Device],
-    }
 
     def __init__(
         self,
@@ -77,7 +70,7 @@ class MiniBatchKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
 
     def fit(self, X: Array, y: None = None, sample_weight: Array | None = None) -> Self:
         """Clusters `X`, which is (samples, features)."""
-        self._validate_params()
+        check_parameters(self)
         random = check_random_state(self.random_state)
         with on_device(self, X, reset=True) as x:
             weights = _checked_weights(sample_weight, x)
@@ -93,7 +86,7 @@ class MiniBatchKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
 
     def partial_fit(self, X: Array, y: None = None, sample_weight: Array | None = None) -> Self:
         """Adds one batch of a stream: each centre stays the mean of all the rows that it was ever given."""
-        self._validate_params()
+        check_parameters(self)
         is_first = not hasattr(self, "cluster_centers_")
         with on_device(self, X, reset=is_first) as x:
             xp, weights = namespace(x), _checked_weights(sample_weight, x)
@@ -110,11 +103,11 @@ class MiniBatchKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
 
     def predict(self, X: Array) -> Array:
         """The index of each row's nearest centre."""
-        return self._answer(X, lambda x, centers: assignment.labels_and_inertia(x, centers)[0])
+        return self._answer(X, lambda x, centers: search_floats(x, centers, 1)[0].ravel())
 
     def ratio_filter(self, X: Array, max_ratio: float = 0.9) -> Array:
         """As `predict`, but -1 where the distance to the nearest centre is over `max_ratio` of that to the second."""
-        return self._answer(X, partial(assignment.unambiguous_labels, max_ratio=max_ratio))
+        return self._answer(X, partial(kernels.ratio_filter, max_ratio=max_ratio))
 
     def transform(self, X: Array) -> Array:
         """The distances from every row to every centre."""
@@ -146,7 +139,7 @@ class MiniBatchKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
 
     def _first_centers(self, x: Array, weights: Array | None) -> np.ndarray:
         self._require_enough_rows(x, weights)
-        frame, random = Frame(x, weights), check_random_state(self.random_state)
+        frame, random = Frame(x, weights).in_float64(), check_random_state(self.random_state)
         rows = frame.rows(fitting.scattered_order(frame, random.random()))
         return frame.outward(self._start(random)(frame, rows))
 

@@ -5,14 +5,14 @@ centres are exact means at all times, yet they move many times a pass, and the f
 """
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from ...kernels.cluster import stepped_order
-from ...kernels.nearest.search import search
+from ...kernels.nearest.wide import search
 from ...kernels.runtime.arrays import Array, to_host, uses_cuda
 from .frame import Frame, Rows
 from .partition import Partition
@@ -53,14 +53,16 @@ Start = Callable[[Frame, Rows], Array]
 """Chooses the first centres, in the frame's coordinates, given rows in scattered order."""
 
 
-def fit(frame: Frame, n_clusters: int, starts: Iterable[Start], settings: Settings, offset: float) -> Clustering:
+def fit(frame: Frame, n_clusters: int, starts: Sequence[Start], settings: Settings, offset: float) -> Clustering:
     """Converges on a working set from each start, then adds all other rows to the best result in one pass."""
     order = scattered_order(frame, offset)
     size = max(_WORKING_ROWS_PER_CLUSTER * n_clusters, _FEWEST_WORKING_ROWS[_hardware(frame.x)])
-    size = len(order) if len(order) <= 2 * size else size
+    size = size if frame.is_even and len(order) > 2 * size else len(order)
     rows = frame.rows(order[:size])
     runs = (_converge(Partition(rows, start(frame, rows)), rows, settings) for start in starts)
-    _, partition, epochs, steps = min(runs, key=lambda run: run[0])
+    inertia, partition, epochs, steps = min(runs, key=lambda run: run[0])
+    if frame.is_too_coarse(inertia / float(partition.masses.sum())):
+        return fit(frame.in_float64(), n_clusters, starts, settings, offset)
     done, largest_batch = size, max(size, _VALUES_PER_BATCH // rows.x.shape[1])
     while done < len(order):
         batch = order[done : done + min(done, largest_batch)]  # centres that hold more rows move more slowly
@@ -78,6 +80,9 @@ def extend(frame: Frame, n_clusters: int, merge: bool) -> Clustering:
     partition.assign(xp.concatenate([xp.arange(n_clusters), nearest.ravel()]))
     if n_clusters > 1:
         split_and_merge(partition, merge)
+    # The centres so far are at no distance from themselves, so only the new rows say how fine the clusters are.
+    if frame.is_too_coarse(partition.inertia() / max(1.0, float(rows.weights[n_clusters:].sum()))):
+        return extend(frame.in_float64(), n_clusters, merge)
     return _clustering(frame, partition, 1, 1)
 
 
@@ -106,7 +111,7 @@ def _hardware(x: Array) -> str:
 def _converge(partition: Partition, rows: Rows, settings: Settings) -> tuple[float, Partition, int, int]:
     if len(partition.centers) == 1:
         partition.assign(partition.xp.zeros(len(rows.x), np.int64))
-        return 0.0, partition, 1, 1
+        return partition.inertia(), partition, 1, 1
     share = math.ceil(len(rows.x) / _BATCHES_PER_EPOCH[_hardware(rows.x)])
     size = settings.batch_size or max(share, _FEWEST_BATCH_ROWS)
     batches = [slice(first, first + size) for first in range(0, len(rows.x), size)]

@@ -3,7 +3,7 @@
 from functools import cached_property
 
 from ...kernels import cluster
-from ...kernels.nearest.search import search
+from ...kernels.nearest.wide import search
 from ...kernels.runtime.arrays import Array, namespace
 from .frame import Rows
 
@@ -15,7 +15,7 @@ class Partition:
         self.xp = xp = namespace(centers)
         self.x, self.weights, self.centers = rows.x, rows.weights, centers.copy()
         self.labels = xp.empty(len(self.x), xp.int64)
-        self.sums = xp.zeros((len(centers), centers.shape[1] + 1), xp.int64)
+        self.sums = cluster.empty_sums(centers)
         self.masses = xp.zeros(len(centers), xp.float64)
         self._restart_look_ahead()
 
@@ -54,6 +54,8 @@ class Partition:
 
     def inertia(self) -> float:
         """The weighted sum of squared distances from rows to their own centres."""
+        if self.x.itemsize > 4:  # Such rows are clustered so finely that the difference below would cancel.
+            return cluster.sum_of_squares(self.x - self.centers[self.labels], self.weights)
         return max(self.sum_of_squares - cluster.explained_squares(self.sums), 0.0)
 
     @cached_property
@@ -61,4 +63,4 @@ class Partition:
         return cluster.sum_of_squares(self.x, self.weights)
 
     def _restart_look_ahead(self) -> None:
-        self._leads, self._targets = self.xp.zeros(self.centers.shape, self.xp.float32), self.centers.copy()
+        self._leads, self._targets = self.xp.zeros_like(self.centers), self.centers.copy()

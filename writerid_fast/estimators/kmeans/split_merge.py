@@ -11,7 +11,7 @@ The choice needs a few numbers a cluster and dozens of small steps, so it is mad
 import numpy as np
 
 from ...kernels import cluster
-from ...kernels.nearest.search import search
+from ...kernels.nearest.wide import search
 from ...kernels.runtime.arrays import to_host
 from .partition import Partition
 

@@ -21,6 +21,10 @@ def first_centers(
 ) -> Array:
     """In the frame's coordinates. `rows` are in scattered order, so any run of them is a sample."""
     if isinstance(init, str) and init == "random":
+        if frame.weights is not None:  # A centre among rows of little weight would be wasted, and would stay there.
+            chances = to_host(rows.weights)
+            chosen = random.choice(len(chances), n_clusters, replace=False, p=chances / chances.sum())
+            return rows.x[frame.xp.asarray(chosen)]
         first = random.randint(len(rows.x) - n_clusters + 1)
         return rows.x[first : first + n_clusters]
     sample = slice(max(init_size or max(3 * n_clusters, _DEFAULT_SAMPLE), n_clusters))
