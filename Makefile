@@ -3,13 +3,13 @@ PYTHON ?= python3
 VENV ?= .venv
 # The CuPy that suits the GPU's driver: cuda12, cuda13, or none without a GPU.
 CUDA ?= $(shell nvidia-smi 2>/dev/null | sed -n 's/.*CUDA Version: \(1[23]\).*/cuda\1/p')
-# Further requirements for pip, such as torch==2.13.0.
+# Further requirements for development, such as torch==2.13.0.
 PINS ?=
 # Passed on to the target's command.
 ARGS ?=
 
 BIN := $(VENV)/bin
-INSTALL := $(BIN)/pip install $(PINS) --editable
+INSTALL := $(BIN)/pip install --editable
 BUILD_INPUTS := pyproject.toml CMakeLists.txt $(wildcard kernels/*/*.cpp)
 USER_INSTALL := $(VENV)/installed-for-use$(CUDA)
 DEV_INSTALL := $(VENV)/installed-for-development$(CUDA)
@@ -37,7 +37,7 @@ bench: $(DEV_INSTALL)
 	$(BIN)/python -m benchmarks $(ARGS)
 
 # Trains the bundled model anew on the pages in WRITERID_FAST_DATA, and prints its card's table.
-model: $(USER_INSTALL)
+model: $(DEV_INSTALL)
 	$(BIN)/python -m benchmarks.model_card --rebuild $(ARGS)
 
 $(BIN)/pip:
@@ -48,5 +48,5 @@ $(USER_INSTALL): $(BUILD_INPUTS) | $(BIN)/pip
 	touch $@
 
 $(DEV_INSTALL): $(BUILD_INPUTS) | $(BIN)/pip
-	$(INSTALL) ".[$(CUDA:%=%,)dev]"
+	$(INSTALL) ".[$(or $(CUDA),nvrtc),dev]" $(PINS)
 	touch $@

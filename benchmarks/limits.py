@@ -51,7 +51,7 @@ def _cpu_limits() -> Limits:
     source, target = np.ones((2, 2**26), np.float32)
     bandwidth = _rate(2 * source.nbytes, lambda: copy_into(target, source), "cpu")
     flops = _product_rate(gaussian((2048, 2048), "cpu"), "cpu")
-    name = import_module("cpuinfo").get_cpu_info().get("brand_raw", "CPU")
+    name = import_module("llvmlite.binding").get_host_cpu_name()
     return Limits(f"{name}, {threads.count()} threads", flops, flops, bandwidth)
 
 
