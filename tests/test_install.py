@@ -109,14 +109,14 @@ def test_the_estimators_and_the_large_index_run(folder):
     program = """if True:
         import numpy as np, writerid_fast as wf
         from sklearn.pipeline import make_pipeline
-        from writerid_fast.collection.search.scan import ShortCodes
+        from writerid_fast.collection.search.scan import ShortIndex
 
         pages = np.random.default_rng(0).laplace(size=(30, 100, 4)).astype("f4")
         steps = wf.FisherVectors(2), wf.Whitening(), wf.ExemplarSVM(1), wf.FastICA(2, tol=1), wf.MiniBatchKMeans(3)
         assert len(set(make_pipeline(*steps).fit_predict(pages))) == 3
         codes = np.arange(256, dtype="u1")[:, None].repeat(128, axis=1)
-        assert ShortCodes(codes).nearest(np.ones((1, 1024), "f4"), 1) == 255
-        assert ShortCodes(codes).nearest(np.ones((1, 1024), "f4"), 1, without=range(128, 256)) == 127
+        assert ShortIndex(codes).nearest(np.ones((1, 1024), "f4"), 1) == 255
+        assert ShortIndex(codes).nearest(np.ones((1, 1024), "f4"), 1, without=range(128, 256)) == 127
     """
     installed(folder, "python", "-c", program)
 

@@ -14,7 +14,7 @@ _LONGEST_PAGES = 4
 def is_matrix(descriptors: Any) -> bool:
     if hasattr(descriptors, "ndim"):  # An array of objects or of file names holds pages.
         return descriptors.ndim != 3 and not (descriptors.ndim == 1 and getattr(descriptors.dtype, "kind", "f") in "OU")
-    first = descriptors[0] if isinstance(descriptors, list | tuple) and descriptors else None
+    first: Any = descriptors[0] if isinstance(descriptors, list | tuple) and descriptors else None
     return (
         not isinstance(first, str | os.PathLike)
         and getattr(first, "ndim", None) in (None, 1)

@@ -52,7 +52,9 @@ def sample_pages(
     quota = math.ceil(total / len(pages))
 
     def find_anew(function: Callable[[Writing], Any], some: list[Page]) -> Generator[Outcome, None, None]:
-        return map_for(recipe, lambda page, selection=None: function(find_writing(page, recipe, finder, selection)), some, device)
+        return map_for(
+            recipe, lambda page, selection=None: function(find_writing(page, recipe, finder, selection)), some, device
+        )
 
     def draw(writing: Writing) -> dict[str, Array]:
         rows = random_rows(np.arange(len(writing.points)), quota, seed, len(writing.points))
