@@ -56,13 +56,12 @@ def git_url(folder):
 @pytest.mark.install
 @pytest.mark.parametrize("system", SYSTEMS)
 def test_every_extra_resolves_to_wheels(system):
-    """Alone, and for each GPU extra beside all that `make test` installs with it."""
-    choices = [{extra} for extra in PROJECT["optional-dependencies"]]
-    choices += [{extra, "dev"} for extra in (*GPU_EXTRAS, "nvrtc")]
+    """The extras that choose a CUDA version exclude each other, and each is resolved beside all the rest."""
+    rest = PROJECT["optional-dependencies"].keys() - GPU_EXTRAS - {"nvrtc", "gpu-peers"}
+    choices = [{"gpu-peers"}, {"nvrtc", *rest}, *({extra, *rest} for extra in GPU_EXTRAS if system != "macos")]
     for extras in choices:
-        if system != "macos" or not extras & GPU_EXTRAS:
-            options = [f"--python-platform={SYSTEMS[system]}", *(f"--extra={extra}" for extra in extras)]
-            run(*UV, "pip", "compile", "pyproject.toml", "--only-binary=:all:", *options)
+        options = [f"--python-platform={SYSTEMS[system]}", *(f"--extra={extra}" for extra in extras)]
+        run(*UV, "pip", "compile", "pyproject.toml", "--only-binary=:all:", *options)
 
 
 @pytest.fixture(scope="module", params=[(built_wheel, "lowest"), (git_url, "highest")], ids=["oldest", "newest"])
