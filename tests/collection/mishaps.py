@@ -20,7 +20,7 @@ import os, sys
 def fail(event, arguments):
     if event != "open" or isinstance(arguments[0], int):
         return
-    name, encoding = os.path.basename(os.fsdecode(arguments[0])), isinstance(arguments[0], bytes)
+    name, encoding = os.path.basename(os.fsdecode(arguments[0])), sys._getframe(1).f_code.co_name == "file_digest"
     if name == "fatal-header.png" or (name == "fatal.png" and encoding):
         os.kill(os.getpid(), 9)
     if name == "huge.png" and encoding:

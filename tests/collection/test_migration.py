@@ -1,4 +1,4 @@
-"""A catalogue of the first format becomes one of the second when it is first changed, wholly or not at all."""
+"""A catalogue of the first format becomes one of the present when it is first changed, wholly or not at all."""
 
 import os
 import shutil
@@ -34,7 +34,7 @@ def test_reading_writes_nothing_and_a_change_keeps_everything(old):
     stored, before = (old / "catalogue.sqlite").read_bytes(), facts(old)
     assert (old / "catalogue.sqlite").read_bytes() == stored
     assert wf.Collection.open(old).set_labels() == 0
-    assert version(old) == 2 and facts(old) == before
+    assert version(old) == 3 and facts(old) == before
 
 
 def test_spellings_of_one_writer_are_joined(old, caplog):
@@ -69,5 +69,5 @@ def test_a_kill_at_any_statement_loses_nothing(old, tmp_path):
         assert facts(folder) == before
         versions.append(version(folder))
         wf.Collection.open(folder).set_labels()
-        assert version(folder) == 2 and facts(folder) == before
-    assert versions.count(1) > 10 and versions[-1] == 2
+        assert version(folder) == 3 and facts(folder) == before
+    assert versions.count(1) > 10 and versions[-1] == 3

@@ -143,7 +143,7 @@ def test_a_second_writer_is_refused_while_readers_go_on(collection, scans, monke
 @pytest.mark.parametrize(
     ("statement", "message"),
     [
-        ("PRAGMA user_version = 3", "version 3.*upgrade"),
+        ("PRAGMA user_version = 4", "version 4.*upgrade"),
         ("PRAGMA application_id = 0", "not the catalogue"),
         ("UPDATE vectors SET vector = x'00'", "damaged"),
         ("UPDATE collection SET model = 'other'", "does not give the stored vectors"),

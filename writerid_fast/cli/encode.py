@@ -5,13 +5,15 @@ from typing import Annotated
 
 import typer
 
-from .options import Device, ModelFile, Pages, Threads, list_pages, prepare_output
+from .options import Device, Layout, ModelFile, NoLayout, Pages, Threads, layout_of, list_pages, prepare_output
 from .terminal import EXIT_SOME_UNREADABLE, plain, progress_bars
 
 
 def encode(
     pages: Pages,
     output: Annotated[Path, typer.Option("--output", "-o", dir_okay=False, help="The .npz file to write.")],
+    layout: Layout = None,
+    no_layout: NoLayout = False,
     model: ModelFile = None,
     device: Device = "auto",
     threads: Threads = None,
@@ -25,7 +27,7 @@ def encode(
     from ..model import load_model
     from ..model.resumable import encode_to_file
 
-    loaded, found = load_model(model, device, threads), list_pages(pages)
+    loaded, found = load_model(model, device, threads), list_pages(pages, layout_of(layout, no_layout))
     prepare_output(output)
     with progress_bars() as progress:
         encoded = encode_to_file(loaded, found, output, progress)

@@ -1,6 +1,5 @@
 """`writerid-fast index`, `label`, `remove` and `upgrade`: the commands that change a collection."""
 
-import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,30 +7,23 @@ import typer
 
 from .collection_options import CollectionFolder
 from .label_options import FORMS, DocumentColumn, Encoding, LabelColumn, PageColumn, check_labels, labels_option
-from .options import Device, ModelFile, Threads
+from .options import Device, Layout, ModelFile, NoLayout, Pages, Threads, layout_of
 from .terminal import EXIT_SOME_UNREADABLE, plain, progress_bars
 
 if TYPE_CHECKING:
     from ..collection import Collection
 
 
-def _check_pages(paths: list[Path]) -> list[Path]:
-    for path in paths:
-        if not (path.exists() or Path(re.sub(r"#\d+$", "", str(path))).is_file()):
-            raise typer.BadParameter(f"Path {str(path)!r} does not exist.")
-    return paths
-
-
 def index(
-    pages: Annotated[
-        list[Path], typer.Argument(callback=_check_pages, readable=False, help="Image files, or folders of them.")
-    ],
+    pages: Pages,
     output: Annotated[Path, typer.Option("--output", "-o", file_okay=False, help="The collection's folder.")],
     labels: Annotated[str | None, labels_option("The writers")] = None,
     page_column: PageColumn = None,
     label_column: LabelColumn = None,
     document_column: DocumentColumn = None,
     encoding: Encoding = None,
+    layout: Layout = None,
+    no_layout: NoLayout = False,
     model: ModelFile = None,
     device: Device = "auto",
     threads: Threads = None,
@@ -46,6 +38,7 @@ def index(
     from ..collection import Collection
     from ..kernels.runtime.devices import resolve
 
+    layouts = layout_of(layout, no_layout)
     if scheduler is None and device != "auto":
         resolve(device)
     Collection.create(output, model, "cpu", exist_ok=True)  # The GPU may be for another process.
@@ -54,6 +47,7 @@ def index(
         added = collection.add(
             pages,
             labels,
+            layout=layouts,
             page_column=page_column,
             label_column=label_column,
             document_column=document_column,
@@ -63,7 +57,7 @@ def index(
             progress=progress,
         )
         if not (added.encoded or added.unchanged or added.left_out):
-            raise ValueError(f"there are no images in {', '.join(map(str, pages))}")
+            raise ValueError(f"there are no images in {', '.join(pages)}")
         if not len(collection):
             raise ValueError(f"none of the {len(added.left_out)} pages could be encoded")
         collection.prepare(progress)
@@ -84,7 +78,7 @@ def label(
     document_column: DocumentColumn = None,
     encoding: Encoding = None,
     replace: Annotated[bool, typer.Option("--replace", help="Clear the labels that it does not give.")] = False,
-    undo: Annotated[bool, typer.Option("--undo", help="Take back the last change of labels.")] = False,
+    undo: Annotated[bool, typer.Option("--undo", help="Take back the last change of labels or decision.")] = False,
 ) -> None:
     """Give or correct a collection's writers and documents, without encoding again."""
     if undo == (labels is not None):
@@ -135,5 +129,6 @@ def _labels(count: int) -> str:
 
 def _contents(collection: "Collection") -> str:
     state = collection.state()
-    counts = {"page": len(state.rows), "document": len(state.documents.numbers), "writer": len(state.writers.numbers)}
+    counts = {"page": state.n_pages, "region": len(state.rows) - state.n_pages}
+    counts |= {"document": len(state.documents.numbers), "writer": len(state.writers.numbers)}
     return ", ".join(f"{n} {what}{'s' * (n != 1)}" for what, n in counts.items() if n or what == "page")

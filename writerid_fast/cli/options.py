@@ -17,7 +17,27 @@ def _check_device(device: str) -> str:
     return device
 
 
-Pages = Annotated[list[Path], typer.Argument(exists=True, readable=False, help="Image files, or folders of them.")]
+def _check_pages(paths: list[str]) -> list[str]:
+    from ..storage.archives import exists
+    from ..storage.identity import is_address
+
+    for path in paths:
+        if not (is_address(path) or exists(path) or exists(re.sub(r"#\d+$", "", path))):
+            raise typer.BadParameter(f"Path {path!r} does not exist.")
+    return paths
+
+
+Pages = Annotated[
+    list[str],
+    typer.Argument(
+        callback=_check_pages, help="Image files, folders, ZIP files, or IIIF manifests by path or address."
+    ),
+]
+Layout = Annotated[
+    Path | None,
+    typer.Option(exists=True, help="A folder or ZIP of ALTO or PAGE files.", show_default="beside the images"),
+]
+NoLayout = Annotated[bool, typer.Option("--no-layout", help="Ignore ALTO and PAGE files.")]
 ModelFile = Annotated[
     Path | None, typer.Option(exists=True, dir_okay=False, help="A model that `train` wrote.", show_default="bundled")
 ]
@@ -40,10 +60,16 @@ def prepare_output(file: Path) -> None:
         raise PermissionError(f"cannot write {file}: its folder is read-only")
 
 
-def list_pages(paths: list[Path]) -> list["Page"]:
+def layout_of(folder: Path | None, no_layout: bool) -> Path | bool:
+    if folder and no_layout:
+        raise typer.BadParameter("give either --layout or --no-layout")
+    return folder or not no_layout
+
+
+def list_pages(paths: list[str], layout: Path | bool = True) -> list["Page"]:
     from ..pages import find_pages
 
-    pages = list(find_pages(paths))
+    pages = list(find_pages(paths, layout))
     if not pages:
-        raise ValueError(f"there are no images in {', '.join(map(str, paths))}")
+        raise ValueError(f"there are no images in {', '.join(paths)}")
     return pages

@@ -95,7 +95,7 @@ def open_dataset(paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]
         raise ValueError(f"there are no images in {', '.join(map(str, given))}")
     if not is_one_folder:
         return Dataset(pages)
-    folder = Path(os.path.commonpath([page.file.parent for page in pages if page.file]))
+    folder = Path(os.path.commonpath([os.path.dirname(page.file) for page in pages if page.file]))
     benchmark = next((benchmark for benchmark in BENCHMARKS if benchmark.describes(folder, pages)), None)
     if benchmark is None:
         return Dataset(pages)

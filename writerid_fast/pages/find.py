@@ -1,34 +1,36 @@
-"""List and name the pages in files, folders and arrays, without decoding them."""
+"""List and name the pages in files, folders, archives, IIIF manifests and arrays, without decoding them."""
 
 import logging
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
-from pathlib import Path
-from typing import NamedTuple
+from pathlib import Path, PurePath
 
 import numpy as np
 
 from ..kernels.runtime.arrays import to_host
+from ..storage.archives import exists
+from ..storage.identity import is_address
+from . import pairing
 from .errors import PageError, UnreadablePageError
+from .iiif.presentation import list_canvases
 from .layout import Line, read_lines
+from .named import UNPLACED, NamedFile, Place, naming_path
+from .opening import open_source
+from .pairing import Layout
 from .read import SUFFIXES, page_frames, read_frame
-from .selection import main_text
+from .selection import cut, fitted, main_text
+from .walking import is_folder, walk
 
 logger = logging.getLogger(__name__)
 
 PAGE_SUFFIXES = (".pdf", *(suffix for suffixes in SUFFIXES.values() for suffix in suffixes))
 OWN_PICTURE = ".inspect.png"  # How the files end that `inspect` writes, which are no pages.
 _UNSUPPORTED_SUFFIXES = (".jxl", ".djvu", ".djv", ".dng", ".cr2", ".cr3", ".nef", ".arw")
-# Where file servers and systems keep thumbnails, deleted files and snapshots.
-_SYSTEM_FOLDERS = re.compile(
-    r"@eaDir|@Recycle|@Recently-Snapshot|#recycle|[#~]snapshot|\$RECYCLE\.BIN|RECYCLER|System Volume Information"
-    r"|__MACOSX|lost\+found",
-    re.IGNORECASE,
-)
 _PAGE_NUMBER = re.compile(r"(.*)#(\d+)", re.DOTALL)
 
 
@@ -36,18 +38,22 @@ _PAGE_NUMBER = re.compile(r"(.*)#(\d+)", re.DOTALL)
 class Page:
     """A named page. `read()` gives its grey uint8 pixels, or raises a PageError.
 
+    `read(colour=True)` gives the same as RGB, where there are colours. A page that is only computed need not offer that.
+
     A page that was found in a `file` is its `frame`, and is `in_book` if the file has further pages. Its
-    `own_name` is its name before any folders were added to tell it from others.
+    `own_name` is its name before any folders were added to tell it from others. The file may lie in an archive, and for
+    a canvas it is the address of its image.
 
     Only a part of it counts if it has a `mask`, or else if its `layout`, an ALTO or PAGE file, has lines.
     """
 
     name: str
-    read: Callable[[], np.ndarray]
-    file: Path | None = None
+    read: Callable[..., np.ndarray]
+    file: Path | str | None = None
     frame: int = 0
     in_book: bool = False
     own_name: str | None = None
+    place: Place = UNPLACED
     layout: str | None = None
     mask: np.ndarray | None = field(default=None, compare=False)
     """Not 0 where the page counts. It covers the whole page, at any resolution."""
@@ -62,21 +68,23 @@ class Page:
             return (self.mask != 0) * np.uint8(255)
         return main_text(self.lines(shape), shape)
 
-
-class NamedFile(NamedTuple):
-    """An absolute path, a name that no other file of the run has, and the path below the folder that was given."""
-
-    path: str
-    name: str
-    own_name: str
+    def cut(self, box: Sequence[int]) -> "Page":
+        """The rectangle (x, y, width, height), in which what was selected still is."""
+        shape = self.read().shape if self.layout or self.mask is not None else ()
+        mask = None if (selection := self.selection(shape)) is None else cut(fitted(selection, shape), box)
+        name = "{}@{},{},{},{}".format(self.name, *box)
+        return Page(name, lambda **options: cut(self.read(**options), box), place=self.place, mask=mask)
 
 
 PageInput = str | os.PathLike[str] | np.ndarray | Page
 PageInputs = PageInput | Iterable[PageInput]
 
 
-def find_pages(inputs: PageInputs) -> Iterator[Page]:
-    """Every page of the given files, folders (searched recursively) and arrays: the arrays first, then the files.
+def find_pages(inputs: PageInputs, layout: Layout = True) -> Iterator[Page]:
+    """Every page of the given files, folders and ZIP archives (searched recursively), IIIF manifests and arrays.
+
+    The arrays come first. ALTO and PAGE files beside the images are used, after those in the folder `layout`, unless
+    that is False.
 
     A page's name is its path relative to the folder given, with `#2` for a file's second page. Files that would
     share a name get as many parent folders as tell them apart, and a file that is given twice is listed once.
@@ -84,10 +92,10 @@ def find_pages(inputs: PageInputs) -> Iterator[Page]:
     paths = []
     for position, source in enumerate(each_input(inputs)):
         if isinstance(source, str | os.PathLike):
-            paths.append(Path(source))
+            paths.append(source)
         else:
             yield single_page(source, position)
-    for file in name_files(paths):
+    for file in name_files(paths, layout):
         yield from _pages_of(file)
 
 
@@ -104,48 +112,59 @@ def single_page(source: PageInput, position: int = 0) -> Page:
     if isinstance(source, Page):
         return source
     if isinstance(source, str | os.PathLike):
-        return Page(os.fspath(source), partial(_read_only_page, Path(source)))
+        path = os.fspath(source)
+        return Page(
+            path, partial(_read_only_page, path), layout=None if is_address(path) else pairing.layout_beside(path)
+        )
     name = f"pages[{position}]"
     pixels = to_host(source, name)
     if pixels.ndim != 2 or pixels.dtype != np.uint8:
         raise ValueError(
             f"{name} must be a path or a grey uint8 array (height, width), not {pixels.dtype} of shape {pixels.shape}"
         )
-    return Page(name, partial(np.ascontiguousarray, pixels))
+    return Page(name, partial(_read_array, pixels))
 
 
-def _read_only_page(path: Path) -> np.ndarray:
-    if path.is_dir():
-        raise PageError("it is a folder; encode_pages takes those", str(path))
+def _read_array(pixels: np.ndarray, colour: bool = False) -> np.ndarray:
+    return np.ascontiguousarray(pixels)
+
+
+def _read_only_page(path: str, colour: bool = False) -> np.ndarray:
+    if is_address(path) or is_folder(path):
+        raise PageError("it is a folder, an archive or an address; encode_pages takes those", path)
     frames = page_frames(path)
     if len(frames) > 1:
-        raise PageError(f"it holds several pages ({len(frames)}); encode_pages takes such files", str(path))
-    return read_frame(path, frames[0])
+        raise PageError(f"it holds several pages ({len(frames)}); encode_pages takes such files", path)
+    return read_frame(path, frames[0], colour)
 
 
-def name_files(paths: Iterable[str | os.PathLike[str]]) -> Iterator[NamedFile]:
-    """Every file under the paths. No file is opened."""
-    names: dict[str, str] = {}
+def name_files(paths: Iterable[str | os.PathLike[str]], layout: Layout = True) -> list[NamedFile]:
+    """Every file under the paths, and every canvas of the manifests among them. No image is opened."""
+    files: dict[str, NamedFile] = {}
     unsupported: Counter[str] = Counter()
     repeats = 0
     for path in paths:
-        root = os.path.abspath(path)
-        if not os.path.exists(root):
-            raise FileNotFoundError(f"{path}: no such file or folder")
-        for file, name in _walk(root, "", unsupported) if os.path.isdir(root) else [(root, os.path.basename(root))]:
-            repeats += file in names
-            names.setdefault(file, name)
+        for file in _files_in(os.fspath(path), unsupported):
+            earlier = files.setdefault(file.path, file)
+            repeats += earlier is not file and not (earlier.layout or file.layout)
+            if file.layout:
+                files[file.path] = earlier._replace(layout=file.layout)
     if repeats:
         logger.warning("%d files were given more than once; each is used once", repeats)
     if unsupported:
         counts = ", ".join(f"{count} {suffix}" for suffix, count in unsupported.items())
         logger.warning("Passing over images in formats that are not read (%s); convert them to TIFF or PNG", counts)
-    own_names = list(names.values())
-    while shared := {name for name, uses in Counter(names.values()).items() if uses > 1}:
-        for file, name in names.items():
-            if name in shared:
-                names[file] = Path(*Path(file).parts[-name.count("/") - 2 :]).as_posix()
-    return map(NamedFile, names, names.values(), own_names)
+    while shared := {name for name, uses in Counter(file.name for file in files.values()).items() if uses > 1}:
+        for key, file in files.items():
+            if file.name in shared:
+                files[key] = file._replace(name=_with_another_folder(file))
+    return pairing.with_layouts(list(files.values()), layout) if files else []
+
+
+def _with_another_folder(file: NamedFile) -> str:
+    parts = PurePath(naming_path(file.path, file.own_name, file.place.container)).parts
+    longer = PurePath(*parts[-file.name.count("/") - 2 :]).as_posix()
+    return file.path if longer == file.name else longer  # A manifest that is listed twice may have changed between.
 
 
 def page_name(file_name: str, number: int) -> str:
@@ -159,47 +178,51 @@ def split_page_name(name: str) -> tuple[str, int | None]:
     return (found[1], int(found[2])) if found else (name, None)
 
 
-def _walk(
-    folder: str, prefix: str, unsupported: Counter[str], ancestors: tuple[str, ...] = ()
-) -> Iterator[tuple[str, str]]:
-    real = os.path.realpath(folder)
-    if real in ancestors:  # A link back up the tree.
+def _files_in(path: str, unsupported: Counter[str]) -> Iterator[NamedFile]:
+    if is_address(path):
+        yield from list_canvases(path)
         return
-    try:
-        with os.scandir(folder) as listing:
-            entries = sorted((entry.name, _is_folder(entry)) for entry in listing if not entry.name.startswith("."))
-    except OSError:  # Reading it fails in turn, which reports it like any unreadable file.
-        yield folder, prefix.removesuffix("/") or os.path.basename(folder)
+    if not exists(root := os.path.abspath(path)):
+        raise FileNotFoundError(f"{path}: no such file or folder")
+    if not is_folder(root):
+        name = os.path.basename(root)
+        if name.lower().endswith(pairing.SUFFIX):
+            yield pairing.image_of(root)
+        else:
+            yield from list_canvases(root) if _is_manifest(root) else [NamedFile(root, name, name)]
         return
-    inside = os.path.join(folder, "")
-    for name, is_folder in entries:
-        if is_folder:
-            if not _SYSTEM_FOLDERS.fullmatch(name):
-                yield from _walk(inside + name, f"{prefix}{name}/", unsupported, (*ancestors, real))
-        elif name.lower().endswith(PAGE_SUFFIXES) and not name.endswith(OWN_PICTURE):
-            yield inside + name, prefix + name
-        elif name.lower().endswith(_UNSUPPORTED_SUFFIXES):
-            unsupported[os.path.splitext(name)[1].lower()] += 1
+    for file in walk(root):
+        if file.problem or (file.name.lower().endswith(PAGE_SUFFIXES) and not file.name.endswith(OWN_PICTURE)):
+            yield file
+        elif file.name.lower().endswith(_UNSUPPORTED_SUFFIXES):
+            unsupported[os.path.splitext(file.name)[1].lower()] += 1
 
 
-def _is_folder(entry: os.DirEntry[str]) -> bool:
-    try:
-        return entry.is_dir()
-    except OSError:  # A link to itself, or into a folder that may not be read.
-        return False
+def _is_manifest(path: str) -> bool:
+    """A browser may save one without an extension."""
+    if not path.lower().endswith((*PAGE_SUFFIXES, ".json")):
+        with suppress(UnreadablePageError), open_source(path) as (_, start):
+            return start.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{")
+    return path.lower().endswith(".json")
 
 
 def _pages_of(found: NamedFile) -> Iterator[Page]:
-    (path, name, own_name), file = found, Path(found.path)
+    (path, name, own_name, place, layout, problem), file = found, as_file(found.path)
     try:
-        frames = page_frames(path)
+        frames = [] if problem else page_frames(path)
     except UnreadablePageError as error:
-        yield Page(name, partial(_fail, error.cause, name), file, own_name=own_name)
-        return
+        frames, problem = [], error.cause
+    if problem:
+        yield Page(name, partial(_fail, problem, name), None if is_address(path) else file, own_name=own_name)
     for number, frame in enumerate(frames, start=1):
-        read = partial(read_frame, path, frame)
-        yield Page(page_name(name, number), read, file, frame, len(frames) > 1, page_name(own_name, number))
+        read, in_book = partial(read_frame, path, frame), len(frames) > 1
+        yield Page(page_name(name, number), read, file, frame, in_book, page_name(own_name, number), place, layout)
 
 
-def _fail(cause: str, name: str) -> np.ndarray:
+def as_file(source: str) -> Path | str:
+    """An address stays text, since a Path would lose one of its slashes."""
+    return source if is_address(source) else Path(source)
+
+
+def _fail(cause: str, name: str, colour: bool = False) -> np.ndarray:
     raise UnreadablePageError(cause, name)

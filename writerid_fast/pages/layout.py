@@ -4,11 +4,13 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 import numpy as np
 from lxml import etree
 
+from ..storage.identity import Stamp, stamp_of
 from .errors import UnreadablePageError
 from .limits import MAX_SIDE, MAX_XML_BYTES
 from .opening import open_source
@@ -40,6 +42,11 @@ class Line(NamedTuple):
 
 def read_lines(path: str | os.PathLike[str], frame: int, shape: tuple[int, ...]) -> list[Line]:
     """In the file's order, for an image of that shape. If there are any, some are of the kind "main"."""
+    return list(_read_lines(os.fspath(path), stamp_of(path), frame, shape))
+
+
+@lru_cache(maxsize=8)  # The main text and the glosses are asked for in turn. The stamp is part of the key.
+def _read_lines(path: str, stamp: Stamp, frame: int, shape: tuple[int, ...]) -> list[Line]:
     root = parse(path)
     try:
         return _lines(root, frame, shape)

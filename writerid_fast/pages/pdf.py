@@ -15,6 +15,7 @@ import numpy as np
 from PIL import Image
 
 from ..storage.identity import Stamp, stamp_of
+from .colour import to_colour
 from .errors import UnreadablePageError
 from .grey import to_grey, with_square_pixels
 from .limits import check_page_count, check_size
@@ -67,17 +68,17 @@ def page_frames(file: BinaryIO) -> list[int]:
         return list(range(len(document)))
 
 
-def read_frame(file: BinaryIO, frame: int) -> np.ndarray:
+def read_frame(file: BinaryIO, frame: int, colour: bool) -> np.ndarray:
     with _document(file) as document, closing(document[frame]) as page:
         images, is_altered = _contents(page)
         for placed in images:
             check_size(*placed.image.get_px_size())
         if len(images) != 1 or is_altered or not images[0].is_level:
-            return _drawn(page, images)
+            return _drawn(page, images, colour)
         [scan], box, degrees = images, page.get_bbox(), page.get_rotation()
-        image = _extracted(scan.image, _may_have_masks(file.name, stamp_of(file.name)))
+        image = _extracted(scan.image, _may_have_masks(file))
     with image:  # Decoded out here, so that other threads can have PDFium meanwhile.
-        pixels = with_square_pixels(to_grey(image), *np.divide(image.size, scan.extent))
+        pixels = with_square_pixels((to_colour if colour else to_grey)(image), *np.divide(image.size, scan.extent))
         return np.ascontiguousarray(np.rot90(_as_placed(pixels, scan.matrix, box), -degrees // 90))
 
 
@@ -93,7 +94,7 @@ def _document(file: BinaryIO) -> Iterator[Any]:
         except ImportError as error:
             raise UnreadablePageError("PDF needs an extra: pip install 'writerid-fast[pdf]'") from error
         try:
-            document = pypdfium2.PdfDocument(os.path.abspath(os.fsdecode(file.name)))
+            document = pypdfium2.PdfDocument(_content(file))
         except pypdfium2.PdfiumError as error:
             if error.err_code in (pypdfium2.raw.FPDF_ERR_PASSWORD, pypdfium2.raw.FPDF_ERR_SECURITY):
                 raise UnreadablePageError("the PDF is encrypted; save a copy without its password") from error
@@ -135,10 +136,22 @@ def _annotations(page: Any) -> Iterator[int]:
         yield kind
 
 
-@lru_cache(maxsize=64)  # The stamp is part of the key.
-def _may_have_masks(path: str | bytes, stamp: Stamp) -> bool:
+def _content(file: BinaryIO) -> str | bytes:
+    """Its path, or its bytes if it lies in an archive."""
+    return file.getvalue() if isinstance(file, io.BytesIO) else os.path.abspath(os.fsdecode(file.name))
+
+
+def _may_have_masks(file: BinaryIO) -> bool:
     """Or decode arrays. PDFium does not tell, but an image's dictionary is never compressed, so the file's bytes do."""
-    with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+    content = _content(file)
+    return _mentions_masks(content, stamp_of(content) if isinstance(content, str) else Stamp())
+
+
+@lru_cache(maxsize=2)  # The stamp is part of the key.
+def _mentions_masks(content: str | bytes, stamp: Stamp) -> bool:
+    if isinstance(content, bytes):
+        return bool(_MASK_OR_DECODE.search(content))
+    with open(content, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
         return bool(_MASK_OR_DECODE.search(data))
 
 
@@ -174,7 +187,7 @@ def _as_placed(pixels: np.ndarray, matrix: Any, box: tuple[float, float, float, 
     a, b, c, d, _, _ = matrix.get()
     rightwards, upwards = a, d
     if abs(b) + abs(c) > abs(a) + abs(d):
-        pixels, rightwards, upwards = pixels.T, -c, -b
+        pixels, rightwards, upwards = pixels.swapaxes(0, 1), -c, -b
     pixels = pixels[:: 1 if upwards > 0 else -1, :: 1 if rightwards > 0 else -1]
     left, bottom, right, top = matrix.on_rect(0, 0, 1, 1)
     rows = _within(pixels.shape[0], (top - box[3]) / (top - bottom), (box[1] - bottom) / (top - bottom))
@@ -186,7 +199,7 @@ def _within(length: int, share_before: float, share_after: float) -> slice:
     return slice(before, max(0, length - after))
 
 
-def _drawn(page: Any, images: list[_Placed]) -> np.ndarray:
+def _drawn(page: Any, images: list[_Placed], colour: bool) -> np.ndarray:
     """At the resolution of the finest large image, as when a scan is stored in strips or in layers."""
     width, height = page.get_size()
     scale = min(_LEAST_DPI / 72, _LONGEST_SIDE_DRAWN / max(width, height))
@@ -195,5 +208,5 @@ def _drawn(page: Any, images: list[_Placed]) -> np.ndarray:
         if placed.area >= _LARGE_SHARE * largest:
             scale = max(scale, min(np.divide(placed.image.get_px_size(), placed.extent)))
     check_size(math.ceil(width * scale), math.ceil(height * scale))
-    with closing(page.render(scale, grayscale=True)) as bitmap:
-        return bitmap.to_numpy().copy()
+    with closing(page.render(scale, grayscale=not colour, rev_byteorder=colour)) as bitmap:
+        return (bitmap.to_numpy()[..., :3] if colour else bitmap.to_numpy()).copy()

@@ -9,7 +9,9 @@ import cv2
 import numpy as np
 from PIL import ExifTags, Image, TiffImagePlugin, UnidentifiedImageError
 
+from ..storage.identity import is_address
 from . import opencv_decoding, pdf, tiff, tiff_samples
+from .colour import to_colour
 from .errors import UnreadablePageError
 from .grey import from_bgr, to_grey, with_square_pixels
 from .limits import check_size
@@ -43,6 +45,8 @@ def read_pages(path: str | os.PathLike[str]) -> Iterator[np.ndarray]:
 
 def page_frames(path: str | os.PathLike[str]) -> list[int]:
     """The frames of a file that are pages. Only headers are read, so a damaged page may yet be listed."""
+    if is_address(path):  # A canvas is one page.
+        return [0]
     with open_source(path) as (file, start):
         if _is_pdf(start):
             return pdf.page_frames(file)
@@ -50,33 +54,33 @@ def page_frames(path: str | os.PathLike[str]) -> list[int]:
         return tiff.page_frames(file) if start.startswith(tiff.SIGNATURES) else [0]
 
 
-def read_frame(path: str | os.PathLike[str], frame: int) -> np.ndarray:
-    """One frame of a file as upright grey uint8."""
+def read_frame(path: str | os.PathLike[str], frame: int, colour: bool = False) -> np.ndarray:
+    """One frame of a file as upright grey uint8. With `colour` it is RGB, where the file has colours."""
     with open_source(path) as (file, start):
         if _is_pdf(start):
-            return pdf.read_frame(file, frame)
+            return pdf.read_frame(file, frame, colour)
         try:
             image = _open_image(file, start, frame)
         except (UnidentifiedImageError, SyntaxError):
             if not start.startswith(tiff.WHOLE_SIGNATURES):
                 raise
-            return _as_shown(*tiff_samples.read_frame(path, frame))
+            return _as_shown(*tiff_samples.read_frame(file, frame))
         with image:
             check_size(*image.size)
             if isinstance(image, TiffImagePlugin.TiffImageFile) and tiff_samples.is_beyond_pillow(image):
-                return _as_shown(*tiff_samples.read_frame(path, frame))
-            return _decoded(image, file)
+                return _as_shown(*tiff_samples.read_frame(file, frame))
+            return _decoded(image, file, colour)
 
 
-def _decoded(image: Image.Image, file: BinaryIO) -> np.ndarray:
+def _decoded(image: Image.Image, file: BinaryIO, colour: bool) -> np.ndarray:
     density = next(
         (image.info[key] for key in ("jfif_density", "dpi", "aspect", "resolution") if key in image.info), (1, 1)
     )
-    if (pixels := opencv_decoding.decode(image, file)) is not None:
+    if not colour and (pixels := opencv_decoding.decode(image, file)) is not None:
         return _as_shown(pixels if pixels.ndim == 2 else from_bgr(pixels), density, 1)
     if getattr(image, "tag_v2", {}).get(ExifTags.Base.Orientation) in (5, 6, 7, 8):  # Pillow turns a TIFF by itself.
         density = density[::-1]
-    pixels, tags = to_grey(image), image.getexif()
+    pixels, tags = (to_colour if colour else to_grey)(image), image.getexif()
     if density[0] == density[1]:
         density = tags.get(ExifTags.Base.XResolution, 1), tags.get(ExifTags.Base.YResolution, 0)
     return _as_shown(pixels, density, tags.get(ExifTags.Base.Orientation, 1))

@@ -1,7 +1,7 @@
 """Selections: uint8 masks that are 255 where a page counts. One covers the whole page, at any resolution."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import cv2
 import numpy as np
@@ -38,3 +38,9 @@ def bounds(selection: np.ndarray, shape: tuple[int, ...], margin: int = 0) -> tu
     left, top = (np.floor(scale * (x, y)) - margin).clip(0, size).astype(int).tolist()
     right, bottom = (np.ceil(scale * (x + width, y + height)) + margin).clip(0, size).astype(int).tolist()
     return left, top, right - left, bottom - top
+
+
+def cut(pixels: np.ndarray, box: Sequence[int]) -> np.ndarray:
+    """The box begins with x, y, width and height."""
+    x, y, width, height = box[:4]
+    return pixels[y : y + height, x : x + width].copy()

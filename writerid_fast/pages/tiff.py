@@ -64,7 +64,9 @@ class _StartingAt(io.BufferedReader):
         offset = _Layout.of(file).offset
         file.seek(0)
         self._header = file.read(offset.size) + offset.pack(directory)
-        super().__init__(io.FileIO(file.fileno(), closefd=False))
+        super().__init__(
+            io.BytesIO(file.getvalue()) if isinstance(file, io.BytesIO) else io.FileIO(file.fileno(), closefd=False)
+        )
         self.seek(0)
 
     def read(self, size: int | None = -1) -> bytes:
@@ -75,7 +77,7 @@ class _StartingAt(io.BufferedReader):
 
 def _directories(file: BinaryIO, most: int | None = None) -> list[int]:
     """Where each frame's directory begins, as far as the chain of them can be followed."""
-    layout, size = _Layout.of(file), os.fstat(file.fileno()).st_size
+    layout, size = _Layout.of(file), file.seek(0, os.SEEK_END)
 
     def number(kind: struct.Struct, position: int) -> int:
         if position + kind.size > size:

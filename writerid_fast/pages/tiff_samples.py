@@ -1,6 +1,6 @@
 """TIFF files whose samples Pillow garbles or refuses: planes, deep colour or alpha, floats and big-endian BigTIFF."""
 
-import os
+from typing import BinaryIO
 
 import numpy as np
 from PIL import Image, TiffImagePlugin
@@ -20,11 +20,13 @@ def is_beyond_pillow(image: TiffImagePlugin.TiffImageFile) -> bool:
     return has_several or set(tags.get(_FORMAT, (1,))) != {1} or max(tags.get(_BITS, (1,))) > 16
 
 
-def read_frame(path: str | os.PathLike[str], frame: int) -> tuple[np.ndarray, tuple[float, float], int]:
+def read_frame(file: BinaryIO, frame: int) -> tuple[np.ndarray, tuple[float, float], int]:
     """Grey pixels, their density across and down, and the orientation tag."""
     import tifffile
 
-    with tifffile.TiffFile(path) as tiff:
+    file.seek(0, 2)  # This empties the buffer, which is stale if Pillow has read through the descriptor.
+    file.seek(0)
+    with tifffile.TiffFile(file) as tiff:
         page = tiff.pages.get(frame).aspage()
         check_size(page.imagewidth, page.imagelength)
         mode, extras = _MODES.get(page.photometric), page.extrasamples

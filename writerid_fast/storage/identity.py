@@ -1,12 +1,19 @@
-"""The one rule for whether a file still holds what it held: its stamp is the same, or else the hash of its bytes is."""
+"""The one rule for whether a file still holds what it held: its stamp is the same, or else the hash of its bytes is.
+
+A file may lie in an archive. An image at an address is taken to stay the same, so that knowing it needs no download.
+"""
 
 import hashlib
 import os
+import re
 import stat
 from typing import NamedTuple
 
+from .archives import archived
+
 AnyPath = str | bytes | os.PathLike[str]
 _PIECES, _PIECE_BYTES = 64, 1 << 14
+_ADDRESS = re.compile("https?://", re.IGNORECASE)
 
 
 class Stamp(NamedTuple):
@@ -17,11 +24,20 @@ class Stamp(NamedTuple):
     inode: int | None = None
 
 
+def is_address(path: object) -> bool:
+    return isinstance(path, str) and bool(_ADDRESS.match(path))
+
+
 def stamp_of(path: AnyPath | None) -> Stamp:
     """Empty if there is no such file. Reading it will tell why."""
+    if is_address(path := os.fsdecode(path or "")):
+        return Stamp(0, 0, 0)
     try:
-        status = os.stat(path or b"")
-    except OSError:
+        if (found := archived(path)) and found[1]:
+            member = found[0].members[found[1]]
+            return Stamp(member.file_size, found[0].modified, member.CRC)
+        status = os.stat(path)
+    except (OSError, KeyError):
         return Stamp()
     return Stamp(status.st_size, status.st_mtime_ns, status.st_ino % 2**63)  # SQLite's integers are signed.
 
@@ -33,8 +49,12 @@ def is_untouched(then: Stamp, now: Stamp) -> bool:
 
 def file_digest(path: AnyPath) -> str:
     """SHA-256. Raises an OSError if the file cannot be read."""
+    if is_address(path := os.fsdecode(path)):
+        return hashlib.sha256(os.fsencode(path)).hexdigest()
+    if found := archived(path):
+        return hashlib.sha256(found[0].read(found[1])).hexdigest()
     if not stat.S_ISREG(os.stat(path).st_mode):  # Opening a pipe would wait for ever.
-        raise OSError(f"{os.fsdecode(path)} is not a regular file")
+        raise OSError(f"{path} is not a regular file")
     with open(path, "rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 

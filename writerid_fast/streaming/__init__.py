@@ -17,6 +17,7 @@ from ..kernels.runtime.devices import Device, resolve
 from ..kernels.runtime.streams import borrowed_stream, pinned_like
 from ..pages import Page, PageError, PageInputs, UnreadablePageError, find_pages
 from ..pages.polarity import dark_on_light
+from .fetching import fetched_ahead
 from .opencv_threads import opencv_within
 
 _Item = TypeVar("_Item")
@@ -68,10 +69,19 @@ def map_selected(
     device = resolve(device)
     with kernel_threads.limit(threads):
         threads = kernel_threads.count()
-    found = find_pages(pages)
-    if invert_negatives:
-        found = (replace(page, read=partial(_with_dark_ink, page)) for page in found)
-    return _map_on_gpu(function, found, device, threads) if device.is_cuda else _map_on_cpu(function, found, threads)
+
+    def outcomes() -> Generator[Outcome, None, None]:
+        with closing(fetched_ahead(find_pages(pages))) as arrived:
+            found = (
+                (replace(page, read=partial(_with_dark_ink, page)) for page in arrived) if invert_negatives else arrived
+            )
+            yield from (
+                _map_on_gpu(function, found, device, threads)
+                if device.is_cuda
+                else _map_on_cpu(function, found, threads)
+            )
+
+    return outcomes()
 
 
 def ordered_map(

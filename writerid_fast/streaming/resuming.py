@@ -6,7 +6,7 @@ from contextlib import closing
 
 from ..kernels.runtime import threads
 from ..pages import Page, PageError
-from ..pages.digests import pixel_digest
+from ..pages.digests import pixel_digest, selection_digest
 from ..storage.checkpoint import Stage
 from ..storage.identity import file_digest
 from . import Outcome, ordered_map
@@ -23,7 +23,7 @@ def page_digests(pages: list[Page]) -> list[tuple[str | None, int]]:
     """The hash of each page's file, or else of its pixels, and its frame."""
     firsts = {page.file or row: page for row, page in enumerate(pages)}  # A book is read once.
     digests = dict(zip(firsts, ordered_map(_digest, firsts.values(), threads.count()), strict=True))
-    return [(digests[page.file or row], page.frame) for row, page in enumerate(pages)]
+    return [(_with_selection(digests[page.file or row], page), page.frame) for row, page in enumerate(pages)]
 
 
 def resumed(
@@ -44,6 +44,10 @@ def resumed(
 
 def report_skipped(error: PageError) -> None:
     logger.warning("Skipped %s", error, extra={"page_error": error})
+
+
+def _with_selection(digest: str | None, page: Page) -> str | None:
+    return digest and digest + selection_digest(page)
 
 
 def _digest(page: Page) -> str | None:

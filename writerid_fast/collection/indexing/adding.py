@@ -1,6 +1,7 @@
 """Add pages: plan the work, have the new and changed ones encoded, and commit them as they come."""
 
 import logging
+import os
 import time
 from collections.abc import Callable, Generator, Sequence
 from contextlib import ExitStack, closing
@@ -11,7 +12,9 @@ from typing import Any
 from ...model import Model
 from ...pages import PageInputs
 from ...pages.labels import Labels, LabelSource, warn_about
+from ...pages.pairing import Layout
 from ...progress import Progress
+from ...storage.identity import is_address
 from ..results import Added
 from ..store.catalogue import Catalogue, PageRow, Transaction
 from ..store.labels import LabelChange
@@ -31,6 +34,7 @@ def add_pages(
     setup: ModelSetup,
     model: Callable[[], Model],
     pages: PageInputs,
+    layout: Layout,
     labels: LabelSource | None,
     progress: Progress,
     scheduler: Any,
@@ -49,7 +53,7 @@ def add_pages(
         with catalogue.changing():  # Planning needs the present format.
             pass
         with catalogue.reading() as transaction:
-            plan = make_plan(pages, transaction, local.list_frames, progress)
+            plan = make_plan(pages, layout, transaction, local.list_frames, progress)
             given = _labels(labels, plan, transaction)  # Now, so that a bad table costs no encoding.
             placer = Placer(plan, transaction)
 
@@ -58,16 +62,16 @@ def add_pages(
             transaction.label(writers, documents, change)
 
         def store(transaction: Transaction, finished: list[Encoded]) -> None:
-            for row, measures in finished:
-                placer.store(transaction, row, measures)
-            label(transaction, [row.name for row, _ in finished])
+            for page in finished:
+                placer.store(transaction, page)
+            label(transaction, [page.row.name for page in finished])
 
         with catalogue.changing() as transaction:
             placer.move(transaction)
             # A name that is about to be encoded still belongs to the page that had it, which may be another.
             pending = {row.name for row in (*plan.to_encode, *plan.unreadable)}
             label(transaction, [name for name in plan.given if name not in pending] if labels else [])
-        with closing(_outcomes(plan, encode, model)) as outcomes:
+        with closing(_outcomes(plan, encode, local)) as outcomes:
             store_outcomes(catalogue, plan, outcomes, store, progress)
     warn_about(
         "Pages whose files now hold other pages, or scans too unlike them to be sure. They stay, with their labels",
@@ -76,12 +80,17 @@ def add_pages(
     return replace(plan.added, set_aside=placer.set_aside, labels_changed=change.count)
 
 
-def _outcomes(plan: Plan, encode: Encode, model: Callable[[], Model]) -> Generator[Encoded, None, None]:
+def _outcomes(plan: Plan, encode: Encode, local: LocalWorker) -> Generator[Encoded, None, None]:
     yield from map(Encoded, plan.unreadable)
     if plan.in_memory:
-        yield from encode_rows(model(), [row for row in plan.to_encode if row.name in plan.in_memory], plan.in_memory)
-    if in_files := [row for row in plan.to_encode if row.name not in plan.in_memory]:
-        yield from encode(in_files)
+        yield from encode_rows(
+            local.model(), [row for row in plan.to_encode if row.name in plan.in_memory], plan.in_memory
+        )
+    rest = [row for row in plan.to_encode if row.name not in plan.in_memory]
+    # One process downloads, so that a cluster does not multiply the connections to a library.
+    for are_remote, work in (False, encode), (True, local.encode):
+        if rows := [row for row in rest if is_address(os.fsdecode(row.source or "")) == are_remote]:
+            yield from work(rows)
 
 
 def store_outcomes(
@@ -125,5 +134,5 @@ def _labels(labels: LabelSource | None, plan: Plan, stored: Transaction) -> list
     if labels is None:
         return [{}, {}]
     elsewhere = (row for row in stored.pages() if row.name not in plan.given and row.name not in plan.moved)
-    kinds = labels.read(plan.listed(), others=list(map(listed, elsewhere)) if labels.is_table else [])
+    kinds = labels.read(list(plan.given.values()), others=list(map(listed, elsewhere)) if labels.is_table else [])
     return [dict(zip(plan.given, kind, strict=False)) for kind in kinds]

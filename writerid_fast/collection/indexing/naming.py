@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from itertools import count, islice, takewhile
-from pathlib import PurePosixPath
+from pathlib import PurePath, PurePosixPath
 
 from ...pages.find import split_page_name
 from ..store.catalogue import REMOVED, PageRow, Transaction
-from ..store.sources import printable
+from ..store.sources import listed, printable
 
 EARLIER = " (earlier"
 
@@ -80,7 +80,8 @@ def _possible_names(row: PageRow) -> Iterator[str]:
 def _with_folders(row: PageRow) -> Iterator[str]:
     """The page's name, and then that with more and more of its folders."""
     yield row.name
-    if row.file:
+    if path := listed(row).path:
         file, _ = split_page_name(row.name)
-        for folder in row.file.parents[len(PurePosixPath(file).parts) :]:
-            yield printable(row.file.relative_to(folder).as_posix()) + row.name.removeprefix(file)
+        parts = PurePath(path).parts
+        for length in range(len(PurePosixPath(file).parts) + 1, len(parts)):
+            yield printable("/".join(parts[-length:])) + row.name.removeprefix(file)

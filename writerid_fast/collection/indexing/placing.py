@@ -4,10 +4,17 @@ import secrets
 
 import numpy as np
 
-from ..store.catalogue import PageRow, Transaction
+from ..store.catalogue import Transaction
 from ..store.measure import COPY_SCORE, COPY_SKETCH_COSINE, Measures, sketch_cosines
+from ..store.regions import replace_glosses, rescale_rectangles
 from .naming import earlier_names
 from .planning import Plan
+from .workers.encoding import Encoded
+
+
+def put_encoded(transaction: Transaction, page: Encoded) -> None:
+    transaction.put(page.row, page.measures)
+    replace_glosses(transaction, page.row.name, page.glosses)
 
 
 class Placer:
@@ -42,7 +49,13 @@ class Placer:
                 transaction.rename(passing[name], row.name)
             transaction.put(row, None)
 
-    def store(self, transaction: Transaction, row: PageRow, measures: Measures | None) -> None:
+    def store(self, transaction: Transaction, page: Encoded) -> None:
+        if page.row.name not in self._plan.with_new_layout:
+            self._take_place(transaction, page)
+        put_encoded(transaction, page)
+
+    def _take_place(self, transaction: Transaction, page: Encoded) -> None:
+        row, measures, shape, _ = page
         earlier = self._scanned_again(transaction, measures)
         if earlier != row.name:
             self._make_way(transaction, row.name)
@@ -51,7 +64,7 @@ class Placer:
             self._sketches[self._numbers.pop(earlier)] = 0
             self._set_aside.discard(earlier)
             self._plan.added.rescanned.append(row.name)
-        transaction.put(row, measures)
+            rescale_rectangles(transaction, row.name, shape)
 
     def _scanned_again(self, transaction: Transaction, measures: Measures | None) -> str | None:
         """The one fileless page that has its ink in the same places, in a like hand."""
@@ -67,7 +80,8 @@ class Placer:
         holder = transaction.row(name)
         if holder is None:
             return
-        if holder.problem and not (holder.writer or holder.document):  # A blank page is nothing to lose.
+        if holder.problem and not any(row.is_decided for row in (holder, *transaction.regions_of(name))):
+            # A blank page is nothing to lose.
             transaction.delete([name])
             return
         aside = next(each for each in earlier_names(name) if each not in self._plan.given and not transaction.row(each))

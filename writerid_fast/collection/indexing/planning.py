@@ -9,22 +9,25 @@ import time
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from ...kernels.runtime import threads
 from ...pages import Page, PageInputs, UnreadablePageError, single_page
-from ...pages.find import NamedFile, each_input, name_files, page_name, split_page_name
+from ...pages.find import each_input, name_files, split_page_name
 from ...pages.labels import ListedPage
+from ...pages.named import MANIFEST, NamedFile
+from ...pages.pairing import Layout
 from ...progress import Progress
-from ...storage.identity import Stamp, is_untouched, stamp_of
+from ...storage.archives import exists
+from ...storage.identity import Stamp, is_address, is_untouched, stamp_of
 from ...streaming import ordered_map
 from ..results import Added
 from ..store.catalogue import REMOVED, PageRow, Transaction
-from ..store.sources import content_hash, file_hash, locate, locate_frame, printable
+from ..store.sources import content_hash, file_hash, layout_version, listed, locate, locate_frame, printable
 from .naming import EARLIER, free_names, is_named_alike
 
 ListFrames = Callable[[Sequence[str]], Generator[list[int] | UnreadablePageError, None, None]]
 _SECONDS_BEFORE_PROGRESS = 1
+_WHEREABOUTS = *Stamp._fields, "source", "container", "own_name", "position", "link"
 
 
 @dataclass
@@ -33,9 +36,11 @@ class Plan:
 
     added: Added = field(default_factory=Added)
     """The pages whose outcome is known already."""
-    given: dict[str, tuple[str, str, bytes | None]] = field(default_factory=dict)
-    """By its name in the collection, each page's name in this run, its own name and its file."""
+    given: dict[str, ListedPage] = field(default_factory=dict)
+    """By its name in the collection, each page as this run names it."""
     to_encode: list[PageRow] = field(default_factory=list)
+    with_new_layout: set[str] = field(default_factory=set)
+    """Those of them that are stored, and stay the same pages, but whose XML is new, changed or gone."""
     in_memory: dict[str, Page] = field(default_factory=dict)
     """The pages to encode that only this process can read."""
     moved: dict[str, PageRow] = field(default_factory=dict)
@@ -50,28 +55,26 @@ class Plan:
     """Folders and books that hold new pages and none of their old ones."""
     unreadable: list[PageRow] = field(default_factory=list)
 
-    def listed(self) -> list[ListedPage]:
-        return [
-            ListedPage(name, own, os.fsdecode(source) if source else None) for name, own, source in self.given.values()
-        ]
 
-
-def make_plan(pages: PageInputs, stored: Transaction, list_frames: ListFrames, progress: Progress) -> Plan:
+def make_plan(
+    pages: PageInputs, layout: Layout, stored: Transaction, list_frames: ListFrames, progress: Progress
+) -> Plan:
     """A file with a stored stamp is not opened, and one of a size that no page has is not read beyond its header."""
-    planner, paths = _Planner(stored, progress), []
+    planner, paths = _Planner(stored, progress, remembers_layouts=layout is not False), []
     for position, source in enumerate(each_input(pages)):
         if isinstance(source, str | os.PathLike):
             paths.append(planner.note_asked(os.fspath(source)))
         else:
             planner.consider_page(single_page(source, position))
-    files = planner.without_unchanged(name_files(paths) if paths else [])
-    with closing(list_frames([file.path for file in files])) as frames:
+    files = planner.without_unchanged(name_files(paths, layout))
+    with closing(list_frames([file.path for file in files if not file.problem])) as frames:
         planner.consider_files(files, frames)
     return planner.finish()
 
 
 class _Planner:
-    def __init__(self, stored: Transaction, progress: Progress) -> None:
+    def __init__(self, stored: Transaction, progress: Progress, remembers_layouts: bool) -> None:
+        self._remembers_layouts = remembers_layouts
         self._stored, self._progress, self._started = stored, progress, time.monotonic()
         self._plan = Plan()
         self._unplaced: list[PageRow] = []
@@ -82,19 +85,19 @@ class _Planner:
 
     def note_asked(self, path: str) -> str:
         """Returns the file or folder, for a path that may name one page of a file."""
-        file, number = (path, None) if os.path.exists(path) else split_page_name(path)
-        self._asked.add((os.fsencode(os.path.abspath(file)), number))
+        file, number = (path, None) if exists(path) else split_page_name(path)
+        self._asked.add((os.fsencode(file if is_address(file) else os.path.abspath(file)), number))
         return file
 
     def without_unchanged(self, files: Iterable[NamedFile]) -> list[NamedFile]:
         others = []
         for done, file in enumerate(files, start=1):
-            old = self._stored.rows_from(source := os.fsencode(file.path))
+            old = self._stored.rows_from(os.fsencode(file.path))
             # A book may be half stored, so its pages are always listed.
             is_one_page = len(old) == 1 and old[0].container != printable(file.path.replace(os.sep, "/"))
-            if is_one_page and old[0].content_hash and old[0].problem != REMOVED and old[0].stamp == stamp_of(source):
-                self._found.add(old[0].name)
-                self._keep(old[0], printable(file.name), printable(file.own_name))
+            is_known = is_one_page and old[0].content_hash and old[0].problem != REMOVED and not file.problem
+            if is_known and (row := locate_frame(file, 1, old[0].frame, False)).stamp == old[0].stamp:
+                self._stay(old[0], row)
             else:
                 others.append(file)
             self._report("Finding changes", done, None)
@@ -108,8 +111,8 @@ class _Planner:
 
     def consider_files(self, files: list[NamedFile], frames: Iterator[list[int] | UnreadablePageError]) -> None:
         def located() -> Iterator[tuple[list[PageRow], list[PageRow], bool]]:
-            for file, found in zip(files, frames, strict=True):
-                rows = _rows_of(file, found)
+            for file in files:
+                rows = _rows_of(file, UnreadablePageError(file.problem) if file.problem else next(frames))
                 old = self._stored.rows_from(os.fsencode(file.path))
                 yield rows, old, bool(old) or self._stored.has_file_of_size(rows[0].size)
 
@@ -133,10 +136,11 @@ class _Planner:
         for place, name in enumerate(free_names(rows, origins, self._stored)):
             row = rows[place]
             if place in origins:
-                self._move(origins[place], row, name)
+                self._move(origins[place], row, name, listed(row))
                 continue
-            plan.given[name] = row.name, row.own_name or row.name, row.source
-            (plan.unreadable if row.problem else plan.to_encode).append(row._replace(name=name))
+            plan.given[name] = listed(row)
+            row = row._replace(name=name, layout_version=layout_version(row.layout))
+            (plan.unreadable if row.problem else plan.to_encode).append(row)
             if place in self._pages:
                 plan.in_memory[name] = self._pages[place]
         self._gather_fileless([row for row in rows if not row.problem], list(origins.values()))
@@ -148,7 +152,7 @@ class _Planner:
         in_place = {old.frame: old for old in old_rows if digest and old.content_hash == digest}
         for row in rows:
             if (old := in_place.get(row.frame)) and not row.problem and not self._is_recalled(old, row, old_rows):
-                self._move(old, row._replace(own_name=old.own_name), old.name, row.own_name)
+                self._stay(old, row)
                 continue
             if page:
                 self._pages[len(self._unplaced)] = page
@@ -170,6 +174,9 @@ class _Planner:
         if old.problem != REMOVED:
             return False
         is_asked = (row.source, split_page_name(row.name)[1] or 1) in self._asked
+        if row.position is not None:  # A canvas is named by its number in its manifest.
+            manifest = row.container.removeprefix(MANIFEST).rpartition("/")[0]
+            is_asked |= (os.fsencode(manifest), row.position + 1) in self._asked
         if is_asked or ((row.source, None) in self._asked and all(each.problem == REMOVED for each in from_file)):
             self._found.add(old.name)
             self._plan.recalled.append(old.name)
@@ -185,7 +192,9 @@ class _Planner:
         return not is_untouched(old.stamp, stamp_of(old.source)) and file_hash(old.source) != old.content_hash
 
     def _gather_fileless(self, rows: list[PageRow], origins: list[PageRow]) -> None:
-        if not (new := [row for row in self._plan.to_encode if row.source]):
+        if not (
+            new := [row for row in self._plan.to_encode if row.source and row.name not in self._plan.with_new_layout]
+        ):
             return
         containers = {row.container for row in (*new, *origins)}
         nearby = [old for container in sorted(containers) for old in self._stored.rows_in(container, EARLIER)]
@@ -205,22 +214,34 @@ class _Planner:
         left = {old.container for old in fileless.values()}
         self._plan.taken_over = sorted(left & {row.container for row in new} - in_use)
 
-    def _move(self, old: PageRow, row: PageRow, name: str, own_name: str | None = None) -> None:
-        place = {column: getattr(row, column) for column in ("source", "container", "own_name", *Stamp._fields)}
-        if (moved := old._replace(name=name, **place)) != old:
-            self._plan.moved[old.name] = moved
-        self._found.add(old.name)
-        self._keep(moved, row.name, own_name or row.own_name or row.name)
+    def _stay(self, old: PageRow, row: PageRow) -> None:
+        self._move(old, row._replace(own_name=old.own_name), old.name, listed(row))
 
-    def _keep(self, old: PageRow, name: str, own_name: str) -> None:
+    def _move(self, old: PageRow, row: PageRow, name: str, given: ListedPage) -> None:
+        plan, row = self._plan, self._with_layout(row, old)
+        has_new_layout = _layout_hash(row) != _layout_hash(old)  # The old one stays on record until the vector is new.
+        columns = _WHEREABOUTS if has_new_layout else (*_WHEREABOUTS, "layout", "layout_version")
+        changed = {column: new for column in columns if (new := getattr(row, column)) != getattr(old, column)}
+        if changed or name != old.name:
+            plan.moved[old.name] = old._replace(name=name, **changed)
+        self._found.add(old.name)
         if old.problem == REMOVED:
-            self._plan.added.left_out[name] = REMOVED
+            plan.added.left_out[given.name] = REMOVED
             return
-        self._plan.given[old.name] = name, own_name, old.source
-        if old.problem:
-            self._plan.added.left_out[old.name] = old.problem
+        plan.given[name] = given
+        if has_new_layout:
+            plan.to_encode.append(row._replace(name=name, content_hash=old.content_hash))
+            plan.with_new_layout.add(name)
+        elif old.problem:
+            plan.added.left_out[name] = old.problem
         else:
-            self._plan.added.unchanged.append(old.name)
+            plan.added.unchanged.append(name)
+
+    def _with_layout(self, row: PageRow, old: PageRow) -> PageRow:
+        """XML that an earlier run found in another folder goes on counting, as long as it is there."""
+        if old.layout and not row.layout and self._remembers_layouts and exists(os.fsdecode(old.layout)):
+            row = row._replace(layout=old.layout)
+        return row._replace(layout_version=layout_version(row.layout, old.layout_version)) if row.layout else row
 
     def _report(self, stage: str, done: int, total: int | None) -> None:
         if time.monotonic() > self._started + _SECONDS_BEFORE_PROGRESS:
@@ -228,13 +249,13 @@ class _Planner:
 
 
 def _rows_of(file: NamedFile, frames: list[int] | UnreadablePageError) -> list[PageRow]:
-    path = Path(file.path)
     if isinstance(frames, UnreadablePageError):
-        return [locate_frame(file.name, file.own_name, path, 0, False)._replace(problem=frames.problem)]
-    return [
-        locate_frame(page_name(file.name, number), page_name(file.own_name, number), path, frame, len(frames) > 1)
-        for number, frame in enumerate(frames, start=1)
-    ]
+        return [locate_frame(file, 1, 0, False)._replace(problem=frames.problem)]
+    return [locate_frame(file, number, frame, len(frames) > 1) for number, frame in enumerate(frames, start=1)]
+
+
+def _layout_hash(row: PageRow) -> str | None:
+    return row.layout_version and row.layout_version.partition(" ")[0]
 
 
 def _known_hash(now: Stamp, old_rows: list[PageRow]) -> str | None:

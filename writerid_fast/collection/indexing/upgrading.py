@@ -15,8 +15,10 @@ from ...storage.identity import is_untouched, stamp_of
 from ..results import Added
 from ..store.catalogue import MODEL, Catalogue, PageRow, Transaction
 from ..store.measure import Measures
+from ..store.regions import placed, replace_glosses
 from ..store.sources import file_hash
 from .adding import store_outcomes
+from .placing import put_encoded
 from .planning import Plan
 from .workers.encoding import Encoded, ModelSetup
 from .workers.local import LocalWorker
@@ -35,8 +37,10 @@ def upgrade_pages(catalogue: Catalogue, model: Model, threads: int | None, progr
     _finish(catalogue)
     with catalogue.reading() as transaction:
         rows = transaction.pages()
+        rectangles = [row for row in transaction.rows() if row.is_rectangle]
         if transaction.header.model == model.fingerprint:
             return Added(unchanged=[row.name for row in rows if not row.problem])
+    rows = placed(rows + rectangles)  # Glosses are encoded with their pages.
     lost = {row.name: cause for row in rows if (cause := _why_lost(row))}
     # A page without writing has no vector to lose, so it may stay as it is.
     _require_none({row.name: lost[row.name] for row in rows if row.name in lost and not row.problem})
@@ -56,8 +60,8 @@ def upgrade_pages(catalogue: Catalogue, model: Model, threads: int | None, progr
 
 
 def _put_all(transaction: Transaction, finished: list[Encoded]) -> None:
-    for row, measures in finished:
-        transaction.put(row, measures)
+    for page in finished:
+        put_encoded(transaction, page)
 
 
 def _why_lost(row: PageRow) -> str | None:
@@ -65,6 +69,8 @@ def _why_lost(row: PageRow) -> str | None:
         return "no file is known to hold it"
     if (now := stamp_of(row.source)).size is None:
         return f"{os.fsdecode(row.source)} is missing"
+    if row.layout and not row.part_of and stamp_of(row.layout).size is None:
+        return f"{os.fsdecode(row.layout)} is missing"
     if is_untouched(row.stamp, now) or (digest := file_hash(row.source)) == row.content_hash:
         return None
     return _CHANGED if digest else f"{os.fsdecode(row.source)} cannot be read"
@@ -99,24 +105,33 @@ def _staging_for(model: Model, folder: Path) -> Catalogue:
 
 def _not_staged(rows: list[PageRow], staging: Catalogue) -> list[PageRow]:
     with staging.reading() as transaction:
-        staged = {(row.name, row.content_hash, row.frame) for row in transaction.rows()}
-    return [row for row in rows if (row.name, row.content_hash, row.frame) not in staged]
+        staged = {_what_was_encoded(row) for row in transaction.rows()}
+    return [row for row in rows if _what_was_encoded(row) not in staged]
+
+
+def _what_was_encoded(row: PageRow) -> tuple[object, ...]:
+    return row.name, row.content_hash, row.frame, row.layout_version, row.box
 
 
 def _take_over(catalogue: Catalogue, staging: Catalogue, rows: list[PageRow]) -> Added:
     added = Added()
     with catalogue.changing() as transaction, staging.reading() as staged:
         transaction.set_model(staged.header.model, staged.header.dimensions)
-        for row in rows:
-            new = staged.row(row.name)
-            assert new is not None
+
+        def measures(row: PageRow) -> Measures:
+            return Measures(staged.vectors([row.name])[0], row.strokes, staged.sketches([row.name])[0])
+
+        for name in (row.name for row in rows):
+            old, new = transaction.page_called(name), staged.page_called(name)
             if new.problem:
-                added.left_out[row.name] = new.problem
-                transaction.put(row._replace(problem=new.problem, strokes=None, vector_hash=None), None)
+                added.left_out[name] = new.problem
+                transaction.put(old._replace(problem=new.problem, strokes=None, vector_hash=None), None)
             else:
-                added.encoded.append(row.name)
-                [vector], [sketch] = staged.vectors([row.name]), staged.sketches([row.name])
-                transaction.put(row._replace(problem=None), Measures(vector, new.strokes, sketch))
+                added.encoded.append(name)
+                transaction.put(old._replace(problem=None), measures(new))
+            replace_glosses(
+                transaction, name, [(row, measures(row)) for row in staged.regions_of(name) if row.own_name]
+            )
     return added
 
 

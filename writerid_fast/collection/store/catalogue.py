@@ -8,22 +8,25 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...pages.find import as_file
 from ...storage.atomic import replacing
 from ...storage.identity import Stamp
 from . import schema
 from .database import Database, explained, locked
-from .labels import FIELDS, LabelChange, set_labels, undo_labels
+from .labels import FIELDS, REMARKS, LabelChange, note_drawn, set_labels, undo_labels
 from .measure import SKETCH_SIDE, Measures
 
 CATALOGUE = "catalogue.sqlite"
 LOCK = "writer.lock"
 MODEL = "model.safetensors"
+NO_MODEL = "none"  # The fingerprint of a collection whose vectors come from the user's own model.
 REMOVED = "removed: it was taken out of the collection, and returns if it is named itself"
 """The problem of a row that only keeps a removed page's file from being added again."""
+_THE_USERS = FIELDS + REMARKS
 _HALF = np.dtype("<f2")
 
 
@@ -44,19 +47,40 @@ class PageRow(NamedTuple):
     document: str | None = None
     inode: int | None = None
     own_name: str | None = None
+    note: str | None = None
+    decision: str | None = None
+    position: int | None = None
+    link: str | None = None
+    layout: bytes | None = None
+    layout_version: str | None = None
+    part_of: str | None = None
+    box: str | None = None
 
     @property
     def stamp(self) -> Stamp:
         return Stamp(self.size, self.modified, self.inode)
 
     @property
-    def file(self) -> Path | None:
-        return None if self.source is None else Path(os.fsdecode(self.source))
+    def file(self) -> Path | str | None:
+        return None if self.source is None else as_file(os.fsdecode(self.source))
+
+    @property
+    def is_rectangle(self) -> bool:
+        """A region that a user drew."""
+        return self.part_of is not None and self.own_name is None
+
+    @property
+    def is_decided(self) -> bool:
+        """Whether it holds any of a user's work."""
+        return self.is_rectangle or any(getattr(self, field) for field in _THE_USERS)
 
 
 _COLUMNS = ", ".join(PageRow._fields)
-_FIRST_COLUMNS = ", ".join("NULL" if column in schema.LATER_COLUMNS else column for column in PageRow._fields)
-_KEEP_LABELS = ", ".join(f"{column} = excluded.{column}" for column in PageRow._fields if column not in FIELDS)
+_COLUMNS_OF = {
+    version: ", ".join("NULL" if column in later else column for column in PageRow._fields)
+    for version, later in schema.LATER_COLUMNS.items()
+}
+_KEEP_LABELS = ", ".join(f"{column} = excluded.{column}" for column in PageRow._fields if column not in _THE_USERS)
 _PLACES = ", ".join("?" * len(PageRow._fields))
 _PUT = f"INSERT INTO pages ({_COLUMNS}) VALUES ({_PLACES}) ON CONFLICT (name) DO UPDATE SET {_KEEP_LABELS}"
 
@@ -74,7 +98,7 @@ class Transaction:
 
     def __init__(self, connection: sqlite3.Connection, version: int) -> None:
         self._connection, self._run = connection, connection.execute
-        self._select = f"SELECT {_FIRST_COLUMNS if version == 1 else _COLUMNS} FROM pages"
+        self._select = f"SELECT {_COLUMNS_OF[version]} FROM pages"
         headers = self._run("SELECT model, dimensions, revision FROM collection").fetchall()
         if [tuple(map(type, header)) for header in headers] != [(str, int, str)] or headers[0][1] < 1:
             raise sqlite3.DatabaseError("its table `collection` does not name one model")
@@ -84,11 +108,20 @@ class Transaction:
         return self._rows("ORDER BY name")
 
     def pages(self) -> list[PageRow]:
-        """The rows but for those of removed pages."""
-        return [row for row in self.rows() if row.problem != REMOVED]
+        """The rows but for those of removed pages and of regions."""
+        return [row for row in self.rows() if row.problem != REMOVED and not row.part_of]
+
+    def regions_of(self, page: str) -> list[PageRow]:
+        return self._rows("WHERE part_of = ? ORDER BY name", page)
 
     def row(self, name: str) -> PageRow | None:
         return next(iter(self._rows("WHERE name = ?", name)), None)
+
+    def page_called(self, name: str) -> PageRow:
+        row = next(filter(None, map(self.row, forms_of(name))), None)
+        if row is None or row.problem == REMOVED:
+            raise ValueError(f"the collection has no page {name!r}")
+        return row
 
     def rows_from(self, source: bytes) -> list[PageRow]:
         """The stored pages of one file."""
@@ -157,39 +190,47 @@ class Transaction:
 
     def rename(self, name: str, new: str) -> None:
         self._run("UPDATE pages SET name = ? WHERE name = ?", [new, name])
+        follow = "UPDATE pages SET part_of = :new, name = :new || substr(name, length(:old) + 1) WHERE part_of = :old"
+        self._run(follow, {"new": new, "old": name})
 
     def rename_container(self, container: str, new: str) -> None:
         self._run("UPDATE pages SET container = ? WHERE container = ?", [new, container])
 
     def delete(self, names: Iterable[str]) -> None:
-        self._connection.executemany("DELETE FROM pages WHERE name = ?", ([name] for name in names))
+        """With their regions."""
+        self._connection.executemany("DELETE FROM pages WHERE name = ? OR part_of = ?", ([name] * 2 for name in names))
 
     def remove(self, names: Iterable[str]) -> None:
         """Of a page from a file, enough stays to know it again."""
-        for row in {row.name: row for row in map(self._page_called, names)}.values():
+        for row in {row.name: row for row in map(self.page_called, names)}.values():
             self.delete([row.name])
             if row.size is not None:
-                record = row._replace(name=f"/removed/{secrets.token_hex(8)}", problem=REMOVED)
-                self.put(record._replace(strokes=None, vector_hash=None, writer=None, document=None), None)
+                cleared: dict[str, Any] = dict.fromkeys(("strokes", "vector_hash", *_THE_USERS))
+                self.put(row._replace(name=f"/removed/{secrets.token_hex(8)}", problem=REMOVED, **cleared), None)
 
     def label(
         self, writers: Mapping[str, str | None], documents: Mapping[str, str | None], change: LabelChange
     ) -> None:
         for field, labels in zip(FIELDS, (writers, documents), strict=True):
-            by_stored_name = {self._page_called(name).name: label for name, label in labels.items()}
-            set_labels(self._connection, field, by_stored_name, change)
+            self.set_field(field, labels, change)
+
+    def set_field(self, field: str, values: Mapping[str, str | None], change: LabelChange) -> None:
+        """A region's document is always its page's."""
+        rows = ((self.page_called(name), value) for name, value in values.items())
+        by_stored_name = {row.name: value for row, value in rows if not (row.part_of and field == "document")}
+        set_labels(self._connection, field, by_stored_name, change)
+
+    def put_rectangle(self, row: PageRow, measures: Measures, change: LabelChange) -> None:
+        is_new = self.row(row.name) is None
+        self.put(row, measures)
+        if is_new:
+            note_drawn(self._connection, row.name, change)
 
     def undo_labels(self) -> int:
         return undo_labels(self._connection)
 
     def _rows(self, clause: str, *values: object) -> list[PageRow]:
         return list(map(PageRow._make, self._run(f"{self._select} {clause}", values)))
-
-    def _page_called(self, name: str) -> PageRow:
-        row = next(filter(None, map(self.row, forms_of(name))), None)
-        if row is None or row.problem == REMOVED:
-            raise ValueError(f"the collection has no page {name!r}")
-        return row
 
     def _arrays(self, column: str, names: list[str], width: int, dtype: np.dtype) -> np.ndarray:
         arrays = np.empty((len(names), width), dtype)
@@ -212,7 +253,7 @@ class Catalogue:
         self._database.journal.unlink(missing_ok=True)  # That of a deleted catalogue would be applied to this one.
         with replacing(self.file) as unfinished, explained(self.file), closing(sqlite3.connect(unfinished)) as new:
             new.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;" + schema.FIRST_FORMAT)
-            schema.migrate(new)
+            schema.migrate(new, 1)
             new.execute("INSERT INTO collection VALUES (?, ?, ?)", [model, dimensions, secrets.token_hex(8)])
             new.commit()
 
@@ -227,8 +268,7 @@ class Catalogue:
         """Brings an earlier format up to date. Readers do not, so they need no leave to write."""
         self._require_file()
         with self._database.changing() as connection:
-            if self._checked_version(connection) < schema.FORMAT_VERSION:
-                schema.migrate(connection)
+            schema.migrate(connection, self._checked_version(connection))
             yield Transaction(connection, schema.FORMAT_VERSION)
             if connection.total_changes:
                 connection.execute("UPDATE collection SET revision = ?", [secrets.token_hex(8)])

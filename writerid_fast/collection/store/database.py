@@ -19,6 +19,10 @@ _ADVICE = {
 }
 
 
+class CollectionBusyError(RuntimeError):
+    """Another process or thread is changing the collection. Nothing was changed."""
+
+
 class Database:
     """Each transaction has a connection of its own, so that threads and forked processes share nothing."""
 
@@ -73,7 +77,9 @@ def locked(file: Path) -> Iterator[None]:
             except sqlite3.OperationalError as error:
                 if _kind(error) != sqlite3.SQLITE_BUSY:
                     raise
-                raise RuntimeError(f"another process is changing {file.parent}; try again when it ends") from error
+                raise CollectionBusyError(
+                    f"another process is changing {file.parent}; try again when it ends"
+                ) from error
         yield
 
 

@@ -41,6 +41,16 @@ def measure_pages(model: Model, pages: PageInputs) -> Generator[Outcome, None, N
             yield page if page.error else page._replace(value=Measures(page.value[0], *page.value[1]))
 
 
+def directions(vectors: np.ndarray) -> np.ndarray:
+    """Vectors from a user's own model at unit length, whatever their scale."""
+    vectors = vectors.astype(np.float64)
+    largest = abs(vectors).max(axis=-1, keepdims=True, initial=0)
+    if len(bad := np.flatnonzero(~np.isfinite(largest) | (largest == 0))):
+        raise ValueError(f"each vector must be finite and not all zeros, unlike the one in row {bad[0]}")
+    vectors /= largest
+    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
+
+
 def count_strokes(binary: Array) -> float:
     """The length of all upright strokes in units of their spacing, which does not depend on the scan's size."""
     spacing = kernels.stroke_spacing(binary)

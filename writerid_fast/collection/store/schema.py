@@ -6,12 +6,14 @@ import sqlite3
 from .labels import FIELDS, LabelChange, set_labels
 
 logger = logging.getLogger(__name__)
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 APPLICATION_ID = int.from_bytes(b"WrID")
 TABLES = {1: {"collection", "pages", "vectors"}}
 TABLES[2] = TABLES[1] | {"writers", "documents", "regions", "changes", "earlier_values"}
-LATER_COLUMNS = "inode", "own_name"
-"""Of `pages`. They read as null in a catalogue of the first format."""
+TABLES[3] = TABLES[2] - {"regions"}
+LATER_COLUMNS = {3: set[str](), 2: {"position", "link", "layout", "layout_version", "part_of", "box"}}
+"""Those of `pages` that a format lacks. They read as null."""
+LATER_COLUMNS[1] = LATER_COLUMNS[2] | {"inode", "own_name", "note", "decision"}
 
 FIRST_FORMAT = f"""
 PRAGMA application_id = {APPLICATION_ID};
@@ -79,11 +81,40 @@ CREATE INDEX earlier_values_by_page ON earlier_values (page);
 PRAGMA user_version = 2
 """
 
+_TO_THIRD_FORMAT = """
+ALTER TABLE pages ADD COLUMN position INTEGER;
+ALTER TABLE pages ADD COLUMN link TEXT;
+ALTER TABLE pages ADD COLUMN layout BLOB;
+ALTER TABLE pages ADD COLUMN layout_version TEXT;
+ALTER TABLE pages ADD COLUMN part_of TEXT;
+ALTER TABLE pages ADD COLUMN box TEXT;
+CREATE INDEX regions_of_pages ON pages (part_of) WHERE part_of NOT NULL;
+ALTER TABLE earlier_values RENAME TO with_regions;
+CREATE TABLE earlier_values (
+    change INTEGER NOT NULL REFERENCES changes ON DELETE CASCADE,
+    page INTEGER NOT NULL REFERENCES pages ON DELETE CASCADE,
+    field TEXT NOT NULL,
+    value TEXT
+);
+INSERT INTO earlier_values SELECT change, page, field, value FROM with_regions ORDER BY rowid;
+DROP TABLE with_regions;
+DROP TABLE regions;
+CREATE INDEX earlier_values_by_change ON earlier_values (change);
+CREATE INDEX earlier_values_by_page ON earlier_values (page);
+PRAGMA user_version = 3
+"""
 
-def migrate(connection: sqlite3.Connection) -> None:
-    """From the first format, within the caller's transaction, so that it happens wholly or not at all."""
-    for statement in _TO_SECOND_FORMAT.split(";"):  # `executescript` would commit.
-        connection.execute(statement)
+
+def migrate(connection: sqlite3.Connection, version: int) -> None:
+    """To the present format, within the caller's transaction, so that it happens wholly or not at all."""
+    for script in (_TO_SECOND_FORMAT, _TO_THIRD_FORMAT)[version - 1 :]:
+        for statement in script.split(";"):  # `executescript` would commit.
+            connection.execute(statement)
+    if version == 1:
+        _merge_spellings(connection)
+
+
+def _merge_spellings(connection: sqlite3.Connection) -> None:
     merging = LabelChange(can_be_undone=False)
     for field in FIELDS:
         labels = dict(connection.execute(f"SELECT name, {field} FROM pages WHERE {field} NOT NULL ORDER BY id"))

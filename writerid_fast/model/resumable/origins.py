@@ -1,6 +1,6 @@
 """What a vector was made from, as two hashes: of the file's status, which is cheap, and of its content.
 
-Both include the model and the frame. A known stamp spares reading the file, and a known content spares encoding one
+Both include the model, the selection and the frame. A known stamp spares reading the file, and a known content spares encoding one
 that was only touched, copied or renamed.
 """
 
@@ -13,6 +13,7 @@ from itertools import groupby
 
 from ...kernels.runtime import threads as kernel_threads
 from ...pages import Page
+from ...pages.digests import selection_digest
 from ...storage import identity
 from ...streaming import ordered_map
 
@@ -36,12 +37,14 @@ def origins_of(
     def of_one_file(book: list[Page]) -> list[bytes]:
         with suppress(OSError):  # Decoding it will tell why.
             if file := book[0].file:
-                status = identity.stamp_of(file), os.stat(file).st_ctime_ns  # An edit cannot put the second back.
-                stamps = [_hash(model, page.frame, os.fspath(file), status) for page in book]
+                # An edit cannot put the second back.
+                status = identity.stamp_of(file), os.stat(file).st_ctime_ns if os.path.exists(file) else None
+                makings = [(model + selection_digest(page), page.frame) for page in book]
+                stamps = [_hash(*making, os.fspath(file), status) for making in makings]
                 if all(stamp in by_stamp for stamp in stamps):
                     return [by_stamp[stamp] for stamp in stamps]
                 digest = bytes.fromhex(identity.file_digest(file))
-                return [stamp + _hash(model, page.frame, digest) for stamp, page in zip(stamps, book, strict=True)]
+                return [stamp + _hash(*making, digest) for stamp, making in zip(stamps, makings, strict=True)]
         return [secrets.token_bytes(ORIGIN_BYTES) for _ in book]
 
     with kernel_threads.limit(threads):

@@ -164,7 +164,7 @@ def _from_table(table: Table, column: int, index: PageIndex, is_the_files: bool 
 def _reported(pages: Sequence[ListedPage], given: list[set[str]], absent: list[str]) -> PageLabels:
     result = PageLabels(
         labels=[min(labels) if len(labels) == 1 else None for labels in given],
-        unlabelled=[page.name for page, labels in zip(pages, given, strict=True) if not labels],
+        unlabelled=[page.name for page, labels in zip(pages, given, strict=True) if not (labels or page.is_region)],
         absent=absent,
         conflicts={page.name: sorted(labels) for page, labels in zip(pages, given, strict=True) if len(labels) > 1},
     )

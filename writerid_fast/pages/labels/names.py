@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..find import PAGE_SUFFIXES, Page, split_page_name
+from ..named import naming_path
 
 _ANY_SPACE = re.compile(r"\s")
 _SUFFIX = re.compile(f"({'|'.join(map(re.escape, PAGE_SUFFIXES))})(?=(#\\d+)?$)", re.IGNORECASE)
@@ -29,12 +30,19 @@ class ListedPage(NamedTuple):
     name: str
     own_name: str
     path: str | None = None
+    is_region: bool = False
+    """A part of a page, which is not expected to have a label."""
 
     @classmethod
     def of(cls, page: str | Page) -> "ListedPage":
         if isinstance(page, Page):
-            return cls(page.name, page.own_name or page.name, str(page.file) if page.file else None)
+            return cls.at(page.name, page.own_name or page.name, str(page.file or ""), page.place.container)
         return cls(str(page), str(page))
+
+    @classmethod
+    def at(cls, name: str, own_name: str, source: str, container: str | None) -> "ListedPage":
+        """`source` is empty for a page without a file."""
+        return cls(name, own_name, naming_path(source, own_name, container) if source else None)
 
     @property
     def whole_name(self) -> str:

@@ -2,26 +2,36 @@
 
 from collections.abc import Generator, Mapping, Sequence
 from contextlib import closing
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
+from ....kernels.runtime import threads
 from ....kernels.runtime.devices import Device
 from ....model import Model, load_model
-from ....pages import Page, UnreadablePageError, is_unreadable
+from ....pages import Page, UnreadablePageError, is_unreadable, single_page
 from ....pages.read import read_frame
-from ...store.catalogue import PageRow
+from ....pages.selection import cut
+from ...store.catalogue import NO_MODEL, PageRow
 from ...store.measure import Measures, measure_pages
-from ...store.sources import file_hash
+from ...store.regions import Box, glosses_among
+from ...store.sources import file_hash, page_of
+
+_Glosses = list[tuple[PageRow, Page]]
+_PAGES_WAITING_A_THREAD = 2
 
 
 class Encoded(NamedTuple):
-    """Without measures, the row has a problem."""
+    """Without measures, the row has a problem. `shape` is that of the pixels. The `glosses` have no names yet."""
 
     row: PageRow
     measures: Measures | None = None
+    shape: tuple[int, ...] = ()
+    glosses: Sequence[tuple[PageRow, Measures]] = ()
 
     @property
     def unreadable(self) -> bool:
@@ -36,7 +46,15 @@ class ModelSetup(NamedTuple):
     device: str | Device
     threads: int | None
 
+    def require_model(self) -> None:
+        if self.fingerprint == NO_MODEL:
+            raise ValueError(
+                f"{self.file.parent} holds vectors from your own model, so it cannot encode images. Give it vectors: "
+                "`add_vectors` stores them, and a `Query` asks about one"
+            )
+
     def load(self) -> Model:
+        self.require_model()
         model = load_model(self.file, self.device, self.threads)
         if model.fingerprint != self.fingerprint:
             raise ValueError(
@@ -51,19 +69,51 @@ def encode_rows(
 ) -> Generator[Encoded, None, None]:
     """Encode each row's page, in order: the one `given` under its name, or else the one in its file."""
     hashes: dict[str, str] = {}
+    seen: dict[str, tuple[tuple[int, ...], _Glosses]] = {}
+
+    def from_file(row: PageRow) -> np.ndarray:
+        assert row.file is not None
+        hashes[row.name] = file_hash(row.source)  # First, so that a change meanwhile shows in the next run.
+        pixels = read_frame(row.file, row.frame)
+        return cut(pixels, Box.of(row)) if row.box else pixels
+
+    def with_glosses(page: Page) -> np.ndarray:
+        pixels = page.read()
+        seen[page.name] = pixels.shape, _glosses_on(pixels, page)
+        return pixels
 
     def page(row: PageRow) -> Page:
-        def read() -> np.ndarray:
-            assert row.file is not None
-            hashes[row.name] = file_hash(row.source)  # First, so that a change meanwhile shows in the next run.
-            return read_frame(row.file, row.frame)
+        whole = replace(given[row.name], name=row.name) if given and row.name in given else None
+        whole = whole or page_of(row, partial(from_file, row))
+        return replace(whole, read=partial(with_glosses, whole))
 
-        return given[row.name] if given and row.name in given else Page(row.name, read)
-
+    waiting: list[tuple[Encoded, _Glosses]] = []
     with closing(measure_pages(model, map(page, rows))) as outcomes:
-        for row, (_, measures, error) in zip(rows, outcomes, strict=True):
-            digest = hashes.pop(row.name, row.content_hash)
-            yield Encoded(row._replace(content_hash=digest, problem=error.problem if error else None), measures)
+        for done, (row, (_, measures, error)) in enumerate(zip(rows, outcomes, strict=True), start=1):
+            digest, (shape, glosses) = hashes.pop(row.name, row.content_hash), seen.pop(row.name, ((), []))
+            row = row._replace(content_hash=digest, problem=error.problem if error else None)
+            waiting.append((Encoded(row, measures, shape), [] if error else glosses))
+            # Glosses wait until there are enough for all threads.
+            if not waiting[0][1] or len(waiting) >= _PAGES_WAITING_A_THREAD * threads.count() or done == len(rows):
+                yield from _with_glosses(model, waiting)
+                waiting = []
+
+
+def _glosses_on(pixels: np.ndarray, page: Page) -> _Glosses:
+    return [
+        (PageRow(key, own_name=key, box=str(box)), replace(single_page(cut(pixels, box)), mask=selection))
+        for key, (box, selection) in glosses_among(page.lines(pixels.shape), pixels.shape).items()
+    ]
+
+
+def _with_glosses(model: Model, pages: list[tuple[Encoded, _Glosses]]) -> list[Encoded]:
+    """A gloss with too little writing is dropped."""
+    images = [image for _, glosses in pages for _, image in glosses]
+    outcomes = iter(list(measure_pages(model, images)) if images else [])
+    return [
+        page._replace(glosses=[(row, measures) for row, _ in glosses if (measures := next(outcomes).value)])
+        for page, glosses in pages
+    ]
 
 
 def rehearse(model: Model) -> None:

@@ -25,7 +25,7 @@ class LocalWorker:
     def __init__(self, setup: ModelSetup, model: Callable[[], Model]) -> None:
         self._setup, self.model = setup, model
         self._isolating = self._met_fatal_page = False
-        self._read_ahead = 4 * threads.count() + 32
+        self._read_ahead = 6 * threads.count() + 32
 
     @contextmanager
     def running(self, folder: Path) -> Iterator[None]:
@@ -67,7 +67,7 @@ class LocalWorker:
 def _list_frames(workers: int, files: Sequence[str]) -> Generator[Frames, None, None]:
     def frames(file: str) -> Frames:
         try:
-            return page_frames(Path(file))
+            return page_frames(file)
         except UnreadablePageError as error:
             return UnreadablePageError(error.cause)
 

@@ -1,0 +1,1 @@
+"""Pages from libraries, by the International Image Interoperability Framework. Only `http` opens connections."""
