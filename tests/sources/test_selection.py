@@ -3,7 +3,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-import writerid_fast as wf
 from writerid_fast.pages import NoWritingError, single_page
 from writerid_fast.recipes import RECIPES
 from writerid_fast.studies.demo.hands import Hand
@@ -11,11 +10,6 @@ from writerid_fast.writing import centres_on_page, find_writing
 from writerid_fast.writing.inspection import inspect_page
 
 LOWER = np.array([[0], [255]], np.uint8)
-
-
-@pytest.fixture(scope="module")
-def model():
-    return wf.load_model(device="cpu")
 
 
 @pytest.fixture(scope="module")

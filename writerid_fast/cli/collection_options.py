@@ -10,7 +10,10 @@ if TYPE_CHECKING:
     from ..collection import Region
 
 CollectionFolder = Annotated[Path, typer.Argument(exists=True, file_okay=False, help="A folder that `index` wrote.")]
-Queries = Annotated[list[str], typer.Argument(help="Image files, folders, or names of the collection's pages.")]
+Queries = Annotated[
+    list[str],
+    typer.Argument(help="Image files, folders, ZIP files, IIIF manifests, or names of the collection's pages."),
+]
 RegionText = Annotated[
     str | None, typer.Option("--region", metavar="X,Y,W,H", help="Ask about this rectangle only, in pixels.")
 ]

@@ -86,10 +86,6 @@ def image_name(root: etree._Element) -> str | None:
     return re.split(r"[/\\]", names[0].strip())[-1] if names else None
 
 
-def is_alto(root: etree._Element) -> bool:
-    return etree.QName(root).localname == "alto"
-
-
 def line_elements(root: etree._Element) -> Iterator[tuple[str, etree._Element]]:
     """Each line under its id. One that has none gets its place in the file."""
     for number, line in enumerate(root.iter("{*}TextLine"), start=1):
