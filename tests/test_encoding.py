@@ -5,7 +5,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from tests.gpu import on_devices
 from writerid_fast import VLAD, Whitening
-from writerid_fast.encoding import whitening
+from writerid_fast.estimators import pca
 
 
 def unit(rows):
@@ -57,7 +57,7 @@ def test_whitening_follows_scikit_learn_conventions(estimator, check):
 @pytest.mark.parametrize("shape", [(20, 300), (300, 20), (20, 20)])
 @pytest.mark.parametrize(("dtype", "offset"), [("f4", 0), ("f4", 1e2), ("f8", 1e7)])
 def test_whitening_matches_the_svd(backend, rng, monkeypatch, shape, dtype, offset):
-    monkeypatch.setattr(whitening, "_block_length", lambda x: 70)
+    monkeypatch.setattr(pca, "block_length", lambda x: 70)
     x, queries = (rng.standard_normal((2, *shape)) + offset).astype(dtype)
     mean = x.mean(axis=0, dtype=np.float64)
     _, values, directions = np.linalg.svd(x - mean, full_matrices=False)

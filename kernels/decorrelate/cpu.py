@@ -61,7 +61,7 @@ def _iterate(w: np.ndarray) -> np.ndarray:
     low = GUESS
     for step in range(MAX_STEPS):
         for panel in range(count):
-            multiply_panel(flat, (1, pitch), (size, size), x[panel], factor[panel], False)
+            multiply_panel(flat, (1, pitch), (size, size), x[panel], factor[panel], False, splat(np.float32(0), PANEL))
         shift = 1.0 if step else 0.0
         _add_to_diagonal(factor, size, -shift)
         norm = math.sqrt(_squared_norm(factor))
@@ -80,7 +80,7 @@ def _iterate(w: np.ndarray) -> np.ndarray:
             store(factor, at, load(factor, at, PANEL) * scale)
         _add_to_diagonal(factor, size, gain * (3 - shift * gain**2) / 2)
         for panel in range(count):
-            multiply_panel(flat, (pitch, 1), (size, size), factor[panel], x[panel], False)
+            multiply_panel(flat, (pitch, 1), (size, size), factor[panel], x[panel], False, splat(np.float32(0), PANEL))
         _join(x, rows)
         if step and not norm > CLOSE:
             break

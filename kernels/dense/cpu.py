@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..runtime import simd
-from ..runtime.jit import inline, kernel
+from ..runtime.jit import inline, kernel, read_only
 from ..runtime.threads import parallel_for
 from .layers import MOST_ACTIVATION, MULTIPLE, SIDE, SUBPIXELS, Layer, Packed, pack
 
@@ -29,7 +29,7 @@ def prepare(layers: Sequence[Layer], xp: Any) -> Packed:
 
 def run(network: Packed, image: np.ndarray, points: np.ndarray, features: np.ndarray) -> None:
     """Without points, the image is a column of patches."""
-    image, points = _read_only(image), _read_only(points)
+    image, points = read_only(image), read_only(points)
     pitch = int(network.widths.max()) + _CACHE_LINE  # Rows a power of two apart would share a set of the cache.
 
     def work(first: int, last: int) -> None:
@@ -39,19 +39,12 @@ def run(network: Packed, image: np.ndarray, points: np.ndarray, features: np.nda
 
 
 def crop(image: np.ndarray, points: np.ndarray, views: np.ndarray) -> None:
-    _crop(_read_only(image), _read_only(points), views.reshape(-1), np.empty(AREA * 4, np.uint8))
+    _crop(read_only(image), read_only(points), views.reshape(-1), np.empty(AREA * 4, np.uint8))
 
 
 def _aligned(size: int) -> np.ndarray:
     spare = np.zeros(size + _CACHE_LINE, np.uint8)
     return spare[-spare.ctypes.data % _CACHE_LINE :][:size]
-
-
-def _read_only(array: np.ndarray) -> np.ndarray:
-    """So that read-only arrays need no second compilation."""
-    view = array.view()
-    view.flags.writeable = False
-    return view
 
 
 @inline

@@ -77,7 +77,7 @@ def _solve(
             used, started = used + 1, started + 1
         for panel in range(len(panels)):
             out = products[panel * SLOTS * PANEL :]
-            multiply_panel(memory, (4 * padded, 1), (used, count), panels[panel], out, False)
+            multiply_panel(memory, (4 * padded, 1), (used, count), panels[panel], out, False, _constant(0))
         for slot in range(used - 1, -1, -1):
             query, step = query_in[slot], 2 if rounds[slot] % CYCLE else 1
             positive[query], error = _finish_round(states[slot], products[slot * PANEL :], gains[query], step)

@@ -6,15 +6,15 @@ a share and as many panels of components as stay in cache.
 """
 
 import math
-from typing import Any
 
 import numpy as np
 
-from ..runtime.jit import inline, kernel
+from ..runtime.elementary import constant
+from ..runtime.jit import inline, kernel, read_only
 from ..runtime.product import PANEL, TILE_ROWS, aligned_zeros, multiply_panel
-from ..runtime.simd import at, load, put, store
+from ..runtime.simd import LANES, Vector, at, lanes_of, load, put, splat, store
 from ..runtime.threads import parallel_for
-from .contrasts import constant, cube, exp, logcosh
+from .contrasts import cube, exp, logcosh
 from .plain import CONTRASTS
 
 _CUBE, _LOGCOSH = CONTRASTS.index("cube"), CONTRASTS.index("logcosh")
@@ -36,8 +36,7 @@ def ica_update(x: np.ndarray, w: np.ndarray, contrast: str, alpha: float) -> np.
     share_rows = _BLOCK_ROWS * math.ceil(samples / shares / _BLOCK_ROWS)
     totals = np.zeros((math.ceil(samples / share_rows), panels, features + 1, PANEL))
     weights = _as_panels(w, panels)
-    x = x.view()
-    x.flags.writeable = False  # one compilation serves read-only input too
+    x = read_only(x)
 
     step = max(1, _CACHED_WEIGHTS // (PANEL * features))
     groups = -(-panels // step)
@@ -46,10 +45,17 @@ def ica_update(x: np.ndarray, w: np.ndarray, contrast: str, alpha: float) -> np.
         for task in range(start, stop):
             share, group = divmod(task, groups)
             rows, some = x[share * share_rows : (share + 1) * share_rows], slice(group * step, (group + 1) * step)
-            _add_sums(rows, weights[some], CONTRASTS.index(contrast), float(alpha), totals[share, some])
+            left = len(w) - some.start * PANEL
+            _add_sums(rows, weights[some], left, CONTRASTS.index(contrast), float(alpha), totals[share, some])
 
     parallel_for(len(totals) * groups, work)
     return _finish(totals, weights, len(w), samples)
+
+
+@inline
+def _width(components: int) -> int:
+    """That of a panel, given the components from it on: the last may be half as wide."""
+    return PANEL if components > LANES else LANES
 
 
 @kernel
@@ -57,45 +63,65 @@ def _as_panels(w: np.ndarray, panels: int) -> np.ndarray:
     components, features = w.shape
     weights = aligned_zeros(panels * features * PANEL).reshape(panels, features * PANEL)
     for component in range(components):
+        panel, lane = divmod(component, PANEL)
         for feature in range(features):
-            weights[component // PANEL, feature * PANEL + component % PANEL] = w[component, feature]
+            weights[panel, feature * _width(components - panel * PANEL) + lane] = w[component, feature]
     return weights
 
 
 @inline
-def _apply_contrast(sources: np.ndarray, rows: int, contrast: int, alpha: float) -> Any:
+def _apply_contrast(sources: np.ndarray, rows: int, contrast: int, alpha: float, zero: Vector) -> Vector:
     """Replaces the sources by g of them, and returns the sum of g'."""
-    slopes = constant(0)
+    slopes, width = zero, lanes_of(zero)
     for row in range(rows):
-        y = load(sources, row * PANEL, PANEL)
+        y = load(sources, row * width, zero)
         if contrast == _CUBE:
             g, slope = cube(y)
         elif contrast == _LOGCOSH:
-            g, slope = logcosh(y, constant(alpha))
+            g, slope = logcosh(y, constant(alpha, y))
         else:
             g, slope = exp(y)
-        store(sources, row * PANEL, g)
+        store(sources, row * width, g)
         slopes += slope
     return slopes
 
 
+@inline
+def _add_panel(
+    block: np.ndarray,
+    weights: np.ndarray,
+    sources: np.ndarray,
+    sums: np.ndarray,
+    shape: tuple[int, int],
+    contrast: int,
+    alpha: float,
+    zero: Vector,
+) -> None:
+    rows, features = shape
+    multiply_panel(block, (features, 1), shape, weights, sources, False, zero)
+    slopes, slopes_at = _apply_contrast(sources, rows, contrast, alpha, zero), features * lanes_of(zero)
+    store(sums, slopes_at, load(sums, slopes_at, zero) + slopes)
+    multiply_panel(block, (1, features), (features, rows), sources, sums, True, zero)
+
+
 @kernel
-def _add_sums(x: np.ndarray, weights: np.ndarray, contrast: int, alpha: float, totals: np.ndarray) -> None:
+def _add_sums(
+    x: np.ndarray, weights: np.ndarray, components: int, contrast: int, alpha: float, totals: np.ndarray
+) -> None:
     """Adds to `totals` (panels, features + 1, PANEL) the sums of g(Wx) x', and in the last row those of g'(Wx)."""
     samples, features = x.shape
     flat_x, flat_totals = x.reshape(-1), totals.reshape(-1)
     sources = aligned_zeros(_BLOCK_ROWS * PANEL)
     sums = aligned_zeros(totals.size)
-    panel_size, slopes_at = (features + 1) * PANEL, features * PANEL
     for start in range(0, samples, _BLOCK_ROWS):
         rows = min(_BLOCK_ROWS, samples - start)
         block = flat_x[start * features :]
         for panel in range(len(weights)):
-            panel_sums = sums[panel * panel_size :]
-            multiply_panel(block, (features, 1), (rows, features), weights[panel], sources, False)
-            slopes = _apply_contrast(sources, rows, contrast, alpha)
-            store(panel_sums, slopes_at, load(panel_sums, slopes_at, PANEL) + slopes)
-            multiply_panel(block, (1, features), (features, rows), sources, panel_sums, True)
+            operands = block, weights[panel], sources, sums[panel * (features + 1) * PANEL :]
+            if _width(components - panel * PANEL) == PANEL:
+                _add_panel(*operands, (rows, features), contrast, alpha, splat(np.float32(0), PANEL))
+            else:
+                _add_panel(*operands, (rows, features), contrast, alpha, splat(np.float32(0), LANES))
         if (start + rows) % _RUN_ROWS == 0 or start + rows == samples:
             for i in range(len(sums)):
                 flat_totals[i] += sums[i]
@@ -111,7 +137,8 @@ def _finish(totals: np.ndarray, weights: np.ndarray, components: int, samples: i
     update = np.empty((components, features), np.float32)
     for component in range(components):
         panel, lane = divmod(component, PANEL)
+        sums, width = total[panel], _width(components - panel * PANEL)
         for feature in range(features):
-            weighted_slope = total[panel, features, lane] * weights[panel, feature * PANEL + lane]
-            update[component, feature] = (total[panel, feature, lane] - weighted_slope) / samples
+            weighted_slope = at(sums, features * width + lane) * weights[panel, feature * width + lane]
+            update[component, feature] = (at(sums, feature * width + lane) - weighted_slope) / samples
     return update

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from ..runtime import simd
-from ..runtime.jit import inline, kernel
+from ..runtime.elementary import exp2
+from ..runtime.jit import inline, kernel, read_only
 from ..runtime.product import PANEL, aligned_zeros
 from ..runtime.threads import parallel_for
 from .terms import LEAST_POSTERIOR, STRETCH, TILE, USUAL_STRETCH, Terms
@@ -22,7 +23,6 @@ STRIDE = BLOCK + PANEL
 SPAN, LONG_SPAN = 2 * PANEL, 64
 """The dimensions whose sums stay in registers, with and without the squares."""
 LOG_2 = math.log(2)
-EXP2_SERIES = tuple(LOG_2**power / math.factorial(power) for power in range(6, -1, -1))
 
 
 def add_sums(
@@ -36,8 +36,7 @@ def add_sums(
 ) -> None:
     """Piece i is rows `bounds[i]:bounds[i + 1]`. Adds pieces `ranges[p]:ranges[p + 1]`, in order, to `sums[p]`."""
     pieces = np.empty((len(bounds) - 1, *sums.shape[1:]), np.float32)
-    x = x.view()
-    x.flags.writeable = False  # one compilation serves read-only input too
+    x = read_only(x)
 
     def work(start: int, stop: int) -> None:
         _sum_pieces(x, bounds[start : stop + 1], *terms[1:], pieces[start:stop], log_likelihoods)
@@ -89,15 +88,9 @@ def _log_densities(columns: np.ndarray, factors: np.ndarray, constants: np.ndarr
 @inline
 def _exponentiate(values: np.ndarray, clusters: int, greatest: Any) -> Any:
     """Replaces one panel's log2 densities by 2^(density - greatest), and returns each row's sum."""
-    total, as_bits = _lanes(0), values.view(np.int32)
+    total = _lanes(0)
     for at in range(0, clusters * STRIDE, STRIDE):
-        exponent = simd.maximum(_lanes(-60), simd.load(values, at, PANEL) - greatest)  # NaN passes through
-        whole = simd.rint(exponent)
-        power = _lanes(EXP2_SERIES[0])
-        for i in range(1, len(EXP2_SERIES)):
-            power = simd.fma(power, exponent - whole, _lanes(EXP2_SERIES[i]))
-        simd.store(as_bits, at, simd.convert((whole + _lanes(127)) * _lanes(2**23), np.int32))  # the bits of 2^whole
-        power *= simd.load(values, at, PANEL)
+        power = exp2(simd.maximum(_lanes(-60), simd.load(values, at, PANEL) - greatest))  # NaN passes through
         simd.store(values, at, power)
         total += power
     return total

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..runtime.arrays import Array, Caller
+from ..runtime.arrays import Array, Caller, is_plain
 from .search import refuse
 from .wide import search_floats
 
@@ -22,11 +22,14 @@ def nearest(x: Array, centers: Array, k: int = 2) -> Neighbors:
     """
     if k not in (1, 2):
         raise ValueError(f"k must be 1 or 2, not {k!r}")
+    if is_plain(x) and is_plain(centers):
+        return Neighbors(*_checked_search(x, centers, int(k)))
     with Caller(x) as caller:
-        indices, distances = _checked_search(caller, x, centers, int(k))
+        x, centers = caller.take_floats(x, "x", 2), caller.take_floats(centers, "centers", 2)
+        indices, distances = _checked_search(x, centers, int(k))
         if distances.itemsize > 4:
             if distances.size and distances.max() > np.finfo(np.float32).max:
-                refuse(x=caller.take_floats(x, "x"), centers=caller.take_floats(centers, "centers"))
+                refuse(x=x, centers=centers)
             distances = distances.astype(np.float32)
         return Neighbors(caller.give(indices), caller.give(distances))
 
@@ -39,7 +42,9 @@ def ratio_filter(x: Array, centers: Array, max_ratio: float = 0.9) -> Array:
     if not max_ratio >= 0:
         raise ValueError(f"max_ratio must be 0 or more, not {max_ratio!r}")
     with Caller(x) as caller:
-        indices, distances = _checked_search(caller, x, centers, 2)
+        indices, distances = _checked_search(
+            caller.take_floats(x, "x", 2), caller.take_floats(centers, "centers", 2), 2
+        )
         labels = indices[:, 0]
         if max_ratio >= 1:
             return caller.give(labels.copy())
@@ -47,8 +52,7 @@ def ratio_filter(x: Array, centers: Array, max_ratio: float = 0.9) -> Array:
         return caller.give(caller.xp.where((first > max_ratio * second) | (second == 0), -1, labels))
 
 
-def _checked_search(caller: Caller, x: Array, centers: Array, k: int) -> tuple[Array, Array]:
-    x, centers = caller.take_floats(x, "x", 2), caller.take_floats(centers, "centers", 2)
+def _checked_search(x: Array, centers: Array, k: int) -> tuple[Array, Array]:
     if x.shape[1] != centers.shape[1] or not x.shape[1]:
         raise ValueError(f"x has {x.shape[1]} columns and centers has {centers.shape[1]}: they must be equal, above 0")
     if len(centers) < k:

@@ -13,7 +13,7 @@ from functools import partial
 import numpy as np
 
 from ..runtime import simd
-from ..runtime.jit import inline, kernel
+from ..runtime.jit import inline, kernel, part, read_only
 from ..runtime.threads import parallel_for
 from . import cpu_few
 from .cpu_exact import among_all, offer, search_directly, squared_distance, write
@@ -32,33 +32,33 @@ _UNWANTED = np.empty((0, 0, 0), np.float32)
 
 def search(points: np.ndarray, books: np.ndarray, indices: np.ndarray, distances: np.ndarray | None) -> bool:
     """Fills `indices` and `distances`, (books, points, k). Returns whether any input was not finite."""
-    problem = (_read_only(points), _read_only(books), indices, _UNWANTED if distances is None else distances)
+    problem = (points, books, indices, _UNWANTED if distances is None else distances)
     (count, dims), clusters = points.shape, books.shape[1]
     if cpu_few.suits(clusters, dims):
-        work = partial(cpu_few.search_few, *problem)
-        grain = cpu_few.STRIP * (1 + PRODUCTS_PER_GRAIN // (4 * cpu_few.STRIP * (books.size + 8 * dims + 256)))
+        work, values = cpu_few.search_few, books.size + 8 * dims + 256
+        grain = cpu_few.STRIP * (1 + PRODUCTS_PER_GRAIN // (4 * cpu_few.STRIP * values))
     elif count <= MOST_POINTS_SEARCHED_DIRECTLY:
-        work, grain = partial(search_directly, *problem), 1 + PRODUCTS_PER_GRAIN // (16 * books.size)
+        work, grain = search_directly, 1 + PRODUCTS_PER_GRAIN // (16 * books.size)
     else:
-        packed = pack_centers(problem[1])
-        if not packed[-1] < np.inf:
-            indices.fill(0)
-            return True
-        # Groups save comparisons, and each that is a candidate must be scored again: that pays for many narrow centres.
-        group = TILE if clusters > (32 + 1.5 * dims) * (indices.shape[2] + (distances is not None)) else 1
-        rows = min(MOST_BLOCK_ROWS, WIDTH * -(-min(count, BLOCK_VALUES // dims + 1) // WIDTH))
-        work = partial(_search, *problem, *packed, group, rows)
-        grain = rows * max(1, PRODUCTS_PER_GRAIN // (rows * (books.size + 64 * dims + 1024)))
-    finite: list[bool] = []
-    parallel_for(count, lambda start, stop: finite.append(work(start, stop)), grain)
-    return not all(finite)
+        return not _search_rounded(*problem)
+    if count <= grain:  # For a small call, sharing out would be much of its time.
+        return not work(*problem, 0, count)
+    return not all(parallel_for(count, partial(work, *problem), grain))
 
 
-def _read_only(array: np.ndarray) -> np.ndarray:
-    """Numba compiles anew for read-only arrays; making all of them so halves the work."""
-    view = array.view()
-    view.setflags(write=False)
-    return view
+def _search_rounded(points: np.ndarray, books: np.ndarray, indices: np.ndarray, distances: np.ndarray) -> bool:
+    """Returns whether all was finite."""
+    (count, dims), clusters, books = points.shape, books.shape[1], read_only(books)
+    packed = pack_centers(books)
+    if not packed[-1] < np.inf:
+        indices.fill(0)
+        return False
+    # Groups save comparisons, and each that is a candidate must be scored again: that pays for many narrow centres.
+    group = TILE if clusters > (32 + 1.5 * dims) * (indices.shape[2] + bool(distances.size)) else 1
+    rows = min(MOST_BLOCK_ROWS, WIDTH * -(-min(count, BLOCK_VALUES // dims + 1) // WIDTH))
+    work = partial(_search, read_only(points), books, indices, distances, *packed, group, rows)
+    grain = rows * max(1, PRODUCTS_PER_GRAIN // (rows * (books.size + 64 * dims + 1024)))
+    return all(parallel_for(count, work, grain))
 
 
 @kernel
@@ -133,7 +133,7 @@ def _keep(keys: np.ndarray, at: int, scores: simd.Vector, number: int, mask: int
         key = simd.maximum(held, key)
 
 
-@kernel
+@part
 def _scan(
     block: np.ndarray,
     strip: int,
@@ -189,7 +189,7 @@ def _within_reach(
     return ~np.int64(beyond) & (2**TILE - 1)
 
 
-@kernel
+@part
 def _settle(
     points: np.ndarray,
     first: int,

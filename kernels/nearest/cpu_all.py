@@ -24,9 +24,9 @@ def all_distances(points: np.ndarray, centers: np.ndarray) -> np.ndarray | None:
         return None
     panels = centers.take(np.arange(len(centers) + -len(centers) % PANEL), axis=0, mode="clip")
     panels = panels.reshape(-1, PANEL, centers.shape[1]).swapaxes(1, 2).copy()
-    distances, finite = np.empty((len(points), len(centers)), np.float32), []
+    distances = np.empty((len(points), len(centers)), np.float32)
     grain = TILE_ROWS * (1 + TERMS_PER_GRAIN // (TILE_ROWS * panels.size))
-    parallel_for(len(points), lambda i, j: finite.append(_measure(points[i:j], panels, distances[i:j])), grain)
+    finite = parallel_for(len(points), lambda i, j: _measure(points[i:j], panels, distances[i:j]), grain)
     return distances if all(finite) else None
 
 

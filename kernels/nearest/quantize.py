@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..runtime import simd
-from ..runtime.jit import inline, kernel
+from ..runtime.jit import inline, kernel, part
 
 TILE = 6
 """Centres scored at once."""
@@ -32,15 +32,34 @@ def _offsets(books: np.ndarray, center: int, origin: np.ndarray, dim: int) -> si
     return simd.convert(simd.load(origin, dim, 8) - simd.load(books, center * len(origin) + dim, 8), np.float64)
 
 
-@kernel
 def pack_centers(books: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, float, float]:
     """Returns the centres' mean, which becomes the origin; the negated centres as pairs of int16, laid out
     [book][tile][pair][centre]; half their squared norms in units of (radius^2 / LENGTH); the farthest that rounding
     moved one; and the radius that holds them.
     """
     book_count, clusters, dims = books.shape
-    whole, tiles, pair_count = dims - dims % 8, (clusters + TILE - 1) // TILE, (dims + 1) // 2
-    sums, origin = np.zeros(dims), np.empty(dims, np.float32)
+    tiles, pair_count = (clusters + TILE - 1) // TILE, (dims + 1) // 2
+    # Made here, since each kind of array that a kernel makes adds to the time that it takes to compile.
+    room = np.zeros(book_count * tiles * pair_count * TILE + OVERHANG, np.int32)
+    pairs, joined = room[:-OVERHANG].reshape(book_count, tiles, pair_count, TILE), np.zeros(pair_count, np.int32)
+    origin, half_norms = np.empty(dims, np.float32), np.zeros((book_count, tiles * TILE))
+    moved, radius = _pack_centers(books, origin, pairs, half_norms, np.zeros(dims), joined, joined.view(np.int16))
+    return origin, pairs, half_norms, moved, radius
+
+
+@kernel
+def _pack_centers(
+    books: np.ndarray,
+    origin: np.ndarray,
+    pairs: np.ndarray,
+    half_norms: np.ndarray,
+    sums: np.ndarray,
+    joined: np.ndarray,
+    halves: np.ndarray,
+) -> tuple[float, float]:
+    """`joined` and `halves` are the same room for one rounded centre."""
+    book_count, clusters, dims = books.shape
+    whole, pair_count = dims - dims % 8, len(joined)
     for book in range(book_count):
         for center in range(clusters):
             for dim in range(dims):
@@ -48,7 +67,7 @@ def pack_centers(books: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray,
     for dim in range(dims):
         origin[dim] = sums[dim] / (book_count * clusters)
 
-    half_norms, longest = np.zeros((book_count, tiles * TILE)), 0.0
+    longest = 0.0
     for book in range(book_count):
         for center in range(clusters):
             squares = simd.splat(0.0, 8)
@@ -63,9 +82,7 @@ def pack_centers(books: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray,
     radius = np.sqrt(longest)
     scale = LENGTH / radius if radius > 0 else 0.0
 
-    room = np.zeros(book_count * tiles * pair_count * TILE + OVERHANG, np.int32)
-    pairs, halves = room[:-OVERHANG].reshape(book_count, tiles, pair_count, TILE), np.zeros(2 * pair_count, np.int16)
-    joined, most_moved = halves.view(np.int32), 0.0
+    most_moved = 0.0
     for book in range(book_count):
         for center in range(clusters):
             moved = simd.splat(0.0, 8)
@@ -80,7 +97,7 @@ def pack_centers(books: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray,
             for pair in range(pair_count):
                 pairs[book, tile, pair, column] = joined[pair]
             half_norms[book, center] *= scale * scale / LENGTH
-    return origin, pairs, half_norms, np.sqrt(most_moved), radius
+    return np.sqrt(most_moved), radius
 
 
 @inline
@@ -100,7 +117,7 @@ def transpose(points: np.ndarray, first: int, columns: np.ndarray, at: int) -> N
         simd.store(columns, at + (dim + 3) * WIDTH, d)
 
 
-@kernel
+@part
 def pack_points(
     points: np.ndarray,
     first: int,

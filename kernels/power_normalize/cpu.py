@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..runtime import simd
+from ..runtime.elementary import constant, exp2, log2
 from ..runtime.jit import inline, kernel
 from ..runtime.threads import parallel_for
 
@@ -13,28 +14,40 @@ VALUES_PER_GRAIN = 2**17
 
 def normalize(rows: np.ndarray, power: np.float32, result: np.ndarray) -> bool:
     """Fills `result`. Returns whether any input was not finite."""
-    exponent, finite = float(power), []
-    grain = max(1, VALUES_PER_GRAIN // rows.shape[1])
+    exponent, grain = float(power), 1 + VALUES_PER_GRAIN // rows.shape[1]
     scaled = _normalize if rows.shape[1] >= WIDTH else _normalize_short
 
-    def work(start: int, stop: int) -> None:
+    def work(start: int, stop: int) -> bool:
         if exponent in (0.5, 1):
-            finite.append(scaled(rows[start:stop], exponent == 0.5, result[start:stop]))
-            return
-        for first in range(start, stop, grain):  # Stored vectors depend on the last bit of NumPy's power.
-            source, target = rows[first : first + grain], result[first : first + grain]
-            _copy_signs(source, np.power(np.abs(source, out=target), power, out=target))
-            finite.append(scaled(target, False, target))
+            return scaled(rows[start:stop], exponent == 0.5, result[start:stop])
+        all_finite = True
+        for first in range(start, stop, grain):
+            target = result[first : first + grain]
+            _raise(rows[first : first + grain], power, target, np.zeros(WIDTH, np.float32))
+            all_finite &= scaled(target, False, target)
+        return all_finite
 
-    parallel_for(len(rows), work, grain)
-    return not all(finite)
+    return not all(parallel_for(len(rows), work, grain))
 
 
 @kernel
-def _copy_signs(source: np.ndarray, target: np.ndarray) -> None:
-    """NumPy's own takes one number at a time."""
-    for at in range(source.size):
-        simd.put(target, at, np.copysign(simd.at(target, at), simd.at(source, at)))
+def _raise(source: np.ndarray, power: np.float32, target: np.ndarray, spare: np.ndarray) -> None:
+    """The signed power, or NaN for what is not finite. The last few values go through `spare`, a vector long."""
+    whole = source.size - source.size % WIDTH
+    for at in range(whole, source.size):
+        spare[at - whole] = simd.at(source, at)
+    for at in range(0, source.size, WIDTH):
+        values = simd.load(source, at, WIDTH) if at < whole else simd.load(spare, 0, WIDTH)
+        sizes, zero = simd.absolute(values), constant(0, values)
+        exponents = simd.maximum(log2(sizes) * simd.splat(power, WIDTH), constant(-126, values))
+        raised = exp2(simd.minimum(exponents, constant(127, values)))
+        raised = simd.copysign(simd.where_less(zero, sizes, raised, zero), values) + (values - values)
+        if at < whole:
+            simd.store(target, at, raised)
+        else:
+            simd.store(spare, 0, raised)
+    for at in range(whole, source.size):
+        simd.put(target, at, spare[at - whole])
 
 
 @inline

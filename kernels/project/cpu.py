@@ -2,7 +2,7 @@
 
 A thread owns some components. It takes the dimensions a stretch at a time, which keeps its operands in cache, and
 multiplies three rows by four components at once. A product is the sum over its last few dimensions, plus each
-stretch's in turn: stored vectors depend on that order.
+stretch's in turn: stored vectors depend on that order. Small sets of components go to `cpu_small` instead.
 """
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from ..runtime import simd
 from ..runtime.jit import inline, kernel
 from ..runtime.threads import parallel_for
+from . import cpu_small
 
 LANES = simd.LANES
 STRETCH = 1024
@@ -17,20 +18,27 @@ BLOCK_VALUES = 2**16
 PRODUCTS_PER_GRAIN = 2**22
 FEWEST_ROWS_A_GRAIN = 8
 """With fewer, reading the components takes the time."""
+_NO_ORIGIN = np.empty(0, np.float32)
 
 
 def project(x: np.ndarray, components: np.ndarray, result: np.ndarray) -> bool:
     """Fills `result`. Returns whether it is known to be finite."""
-    (count, dims), finite = x.shape, []
+    if cpu_small.suits(components):
+        return cpu_small.project(x, _NO_ORIGIN, components, result)
+    count, dims = x.shape
     if count > len(components):  # the longer side shares out better
         grain = 3 * (1 + PRODUCTS_PER_GRAIN // (3 * components.size + 64))
-        parallel_for(
-            count, lambda i, j: finite.append(_project(x[i:j], components, 0, len(components), result[i:j])), grain
+        return all(
+            parallel_for(count, lambda i, j: _project(x[i:j], components, 0, len(components), result[i:j]), grain)
         )
-    else:
-        grain = 4 * (1 + PRODUCTS_PER_GRAIN // (4 * max(count, FEWEST_ROWS_A_GRAIN) * dims + 64))
-        parallel_for(len(components), lambda i, j: finite.append(_project(x, components, i, j, result)), grain)
-    return all(finite)
+    grain = 4 * (1 + PRODUCTS_PER_GRAIN // (4 * max(count, FEWEST_ROWS_A_GRAIN) * dims + 64))
+    return all(parallel_for(len(components), lambda i, j: _project(x, components, i, j, result), grain))
+
+
+def project_centred(x: np.ndarray, mean: np.ndarray, components: np.ndarray, result: np.ndarray) -> bool:
+    """Returns whether it filled `result`, and with finite numbers."""
+    is_matched = mean.shape == x.shape[1:] == components.shape[1:]
+    return is_matched and cpu_small.suits(components) and cpu_small.project(x, mean.copy(), components, result)
 
 
 @inline
@@ -121,10 +129,10 @@ def _last_dimensions(
 def _project(x: np.ndarray, components: np.ndarray, start: int, stop: int, result: np.ndarray) -> bool:
     (count, dims), pitch = x.shape, result.shape[1]
     whole, spare = dims - dims % LANES, np.empty(8, np.float32)
-    tails = np.zeros((dims - whole, stop - start + 8), np.float32)
+    tails = np.empty((dims - whole, stop - start + 8), np.float32)
     for dim in range(whole, dims):
-        for component in range(start, stop):
-            tails[dim - whole, component - start] = components[component, dim]
+        for component in range(start, stop + 8):
+            tails[dim - whole, component - start] = components[min(component, stop - 1), dim]
 
     block_rows, overflowed = 3 * (BLOCK_VALUES // (3 * max(min(dims, STRETCH), 256))), False
     for block in range(0, count, block_rows):

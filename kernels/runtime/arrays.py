@@ -12,6 +12,7 @@ from numpy.typing import DTypeLike
 Array: TypeAlias = Any
 """A NumPy or CuPy array; in a public function, a torch tensor too."""
 
+_FLOAT32 = np.dtype(np.float32)
 _imported = cache(import_module)
 
 
@@ -20,7 +21,16 @@ def is_tensor(array: object) -> bool:
 
 
 def is_cupy(array: object) -> bool:
-    return "cupy" in sys.modules and isinstance(array, getattr(sys.modules["cupy"], "ndarray", ()))
+    return (
+        type(array) is not np.ndarray
+        and "cupy" in sys.modules
+        and isinstance(array, getattr(sys.modules["cupy"], "ndarray", ()))
+    )
+
+
+def is_plain(array: Any) -> bool:
+    """Whether it is a matrix that kernels take as it is. For a small call, any more checks would be much of its time."""
+    return type(array) is np.ndarray and array.dtype is _FLOAT32 and array.ndim == 2 and array.flags.c_contiguous
 
 
 def namespace(array: Array) -> Any:
@@ -34,8 +44,12 @@ def uses_cuda(array: Array) -> bool:
 
 def backend(array: Array, package: str) -> Any:
     """The `cpu` or `cuda` module of a kernel's package, whichever serves this array."""
-    name = f"{package}.{'cuda' if uses_cuda(array) else 'cpu'}"
-    return _imported(name)
+    return _backend(package, uses_cuda(array))
+
+
+@cache
+def _backend(package: str, on_cuda: bool) -> Any:
+    return import_module(f"{package}.{'cuda' if on_cuda else 'cpu'}")
 
 
 def unwrap(array: Array, name: str) -> Array:
@@ -84,9 +98,9 @@ class Caller:
 
     def __init__(self, main: Array) -> None:
         self._main = main
-        is_plain = type(main) is np.ndarray  # for a small call, any further check would be much of its time
-        self._tensor = not is_plain and is_tensor(main)
-        self._on_gpu = not is_plain and (main.is_cuda if self._tensor else is_cupy(main))
+        is_numpy = type(main) is np.ndarray
+        self._tensor = not is_numpy and is_tensor(main)
+        self._on_gpu = not is_numpy and (main.is_cuda if self._tensor else is_cupy(main))
         self.xp: Any = _imported("cupy") if self._on_gpu else np
 
     def __enter__(self) -> Self:
@@ -126,6 +140,8 @@ class Caller:
     def take_floats(self, array: Array, name: str, ndim: int | None = None) -> Array:
         """Like `take`, but in float64 where the array's type holds more digits than float32."""
         array = self.take(array, name, ndim, None)
+        if array.dtype is _FLOAT32:
+            return array
         is_wide = array.itemsize > 4 or (array.itemsize == 4 and array.dtype.kind != "f")
         return array.astype(np.float64 if is_wide else np.float32, copy=False)
 

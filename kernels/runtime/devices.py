@@ -46,6 +46,9 @@ class Device:
             return self.xp.asarray(unwrap(array, name))
 
 
+_CPU = Device()
+
+
 @cache
 def cuda_problem(index: int = 0) -> str | None:
     """Why that GPU cannot be used, or None if it can."""
@@ -72,9 +75,9 @@ def cuda_problem(index: int = 0) -> str | None:
 def resolve(device: str | Device = "auto") -> Device:
     """`auto` picks what works; an explicit request that cannot be met raises with the reason."""
     if device == "auto":
-        return Device(None if cuda_problem() else 0)
+        return _CPU if cuda_problem() else Device(0)
     if str(device) == "cpu":
-        return Device()
+        return _CPU
     match = re.fullmatch(r"cuda(?::(\d+))?", str(device))
     if not match:
         raise ValueError(f"device must be 'auto', 'cpu' or 'cuda[:n]', not {device!r}")

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numba
+import numpy as np
 
 # No "nnan" or "ninf", which break minima and checks for NaN, and no "reassoc": sums keep their written order.
 _OPTIONS: dict[str, Any] = {
@@ -16,7 +17,7 @@ _OPTIONS: dict[str, Any] = {
     "fastmath": {"contract", "nsz"},
     "no_cfunc_wrapper": True,
 }
-_SHARED_SOURCES = ("jit.py", "simd.py", "product.py", "ridge.py")
+_SHARED_SOURCES = ("jit.py", "simd.py", "elementary.py", "product.py", "ridge.py")
 
 
 @cache
@@ -50,6 +51,18 @@ def _compile_despite_cache(compiled: Any, signature: Any) -> Any:
     return type(compiled).compile(compiled, signature)
 
 
+def part(function: Callable[..., Any]) -> Any:
+    """For a large helper that one kernel calls once. It is pasted there, where `inline` would compile it twice."""
+    return numba.njit(inline="always", **_OPTIONS)(function)
+
+
 def inline(function: Callable[..., Any]) -> Any:
     """Compiles a helper that becomes part of the kernels that call it."""
     return numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
+def read_only(array: np.ndarray) -> np.ndarray:
+    """Numba compiles anew for read-only arrays; making all of them so halves the work."""
+    view = array.view()
+    view.setflags(write=False)
+    return view

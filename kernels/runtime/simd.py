@@ -1,6 +1,6 @@
 """A vector type for Numba kernels, since plain loops vectorise poorly or to 256 bits only.
 
-A vector has any constant number of lanes; LLVM spreads it over as many registers as it needs. `+ - * / & | >>` work
+A vector has any constant number of lanes; LLVM spreads it over as many registers as it needs. `+ - * / & | << >>` work
 between equal vector types. Loads and stores take a flat index into a C-ordered array and check no bound.
 """
 
@@ -10,7 +10,7 @@ from typing import Any
 
 from llvmlite import binding, ir
 from numba import config, types
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 _FEATURES = binding.get_host_cpu_features().flatten() if config.CPU_FEATURES is None else config.CPU_FEATURES
 AVX512 = "+avx512bw" in _FEATURES
@@ -64,8 +64,25 @@ def _typed(typer: Callable[..., Any]) -> Any:
     return intrinsic(prefer_literal=True)(typer)
 
 
+def _count(lanes: Any) -> int:
+    """`lanes` is a constant, or a vector that has as many."""
+    return lanes.lanes if isinstance(lanes, Vector) else lanes.literal_value
+
+
+@_typed
+def lanes_of(typing: Any, vector: Any) -> Any:
+    return types.intp(vector), lambda context, *_: context.get_constant(types.intp, vector.lanes)
+
+
+@_typed
+def zero_registers(typing: Any, array: Any, count: Any) -> Any:
+    """Zeros of the array's type that fill `count` registers."""
+    vector = Vector(array.dtype, _count(count) * LANES * 32 // array.dtype.bitwidth)
+    return vector(array, count), lambda context, *_: context.get_value_type(vector)(None)
+
+
 def _loading(array: Any, dtype: Any, lanes: Any) -> Any:
-    vector = Vector(dtype, lanes.literal_value)
+    vector = Vector(dtype, _count(lanes))
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.load(_address(context, builder, array, values[0], values[1], vector), align=1)
@@ -112,14 +129,14 @@ def put(typing: Any, array: Any, index: Any, value: Any) -> Any:
 @_typed
 def splat(typing: Any, value: Any, lanes: Any) -> Any:
     """A scalar in every lane. Give constants a type: `splat(np.float32(0), LANES)`."""
-    vector = Vector(types.unliteral(value), lanes.literal_value)
+    vector = Vector(types.unliteral(value), _count(lanes))
     return vector(vector.dtype, lanes), lambda context, builder, _, values: _broadcast(builder, values[0], vector.lanes)
 
 
 @_typed
 def splat_at(typing: Any, array: Any, index: Any, lanes: Any) -> Any:
     """The element at flat position `index` in every lane."""
-    vector = Vector(array.dtype, lanes.literal_value)
+    vector = Vector(array.dtype, _count(lanes))
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         data = context.make_array(array)(context, builder, values[0]).data
@@ -140,6 +157,15 @@ def convert(typing: Any, vector: Any, dtype: Any) -> Any:
     else:
         cast = ("sext" if vector.dtype.signed else "zext") if widens else "trunc"
     return result(vector, dtype), lambda context, builder, _, values: getattr(builder, cast)(
+        values[0], context.get_value_type(result)
+    )
+
+
+@_typed
+def reinterpret(typing: Any, vector: Any, dtype: Any) -> Any:
+    """The same bits as lanes of `dtype`, which is as wide."""
+    result = Vector(dtype.instance_type, vector.lanes)
+    return result(vector, dtype), lambda context, builder, _, values: builder.bitcast(
         values[0], context.get_value_type(result)
     )
 
@@ -263,7 +289,7 @@ def add_dot_quads(typing: Any, sums: Any, a: Any, b: Any) -> Any:
 @_typed
 def splat_quad(typing: Any, octets: Any, index: Any, lanes: Any) -> Any:
     """The four bytes at flat position `index`, as an int32 in every lane."""
-    vector = Vector(types.int32, lanes.literal_value)
+    vector = Vector(types.int32, _count(lanes))
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         first = builder.gep(context.make_array(octets)(context, builder, values[0]).data, [values[1]])
@@ -337,16 +363,17 @@ def totals(typing: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
 
 
 def _define_operator(functions: tuple[Any, Any], on_floats: str, on_integers: str) -> None:
-    @_typed
-    def apply(typing: Any, a: Any, b: Any) -> Any:
-        instruction = on_floats if a.is_float else on_integers
-        return a(a, a), lambda context, builder, _, values: getattr(builder, instruction)(*values)
+    """Straight to the instruction: an `overload` would compile a function for each type of vector."""
 
-    def select(a, b):  # type: ignore[no-untyped-def]  # Numba wants the same signature as the lambda's
-        return (lambda a, b: apply(a, b)) if isinstance(a, Vector) and a == b else None
+    def typer(a: Any, b: Any) -> Any:
+        return a if isinstance(a, Vector) and a == b else None
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return getattr(builder, on_floats if signature.return_type.is_float else on_integers)(*values)
 
     for function in functions:
-        overload(function, jit_options={"forceinline": True})(select)
+        type_callable(function)(lambda context: typer)
+        lower_builtin(function, Vector, Vector)(emit)
 
 
 _define_operator((operator.add, operator.iadd), "fadd", "add")
@@ -355,4 +382,5 @@ _define_operator((operator.mul, operator.imul), "fmul", "mul")
 _define_operator((operator.truediv, operator.itruediv), "fdiv", "sdiv")
 _define_operator((operator.and_, operator.iand), "and_", "and_")
 _define_operator((operator.or_, operator.ior), "or_", "or_")
+_define_operator((operator.lshift, operator.ilshift), "shl", "shl")
 _define_operator((operator.rshift, operator.irshift), "lshr", "lshr")

@@ -9,7 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
+from typing import TypeVar
 
+_Result = TypeVar("_Result")
 _limit: ContextVar[int | None] = ContextVar("threads", default=None)
 _SHARES_PER_THREAD = 4  # evens out unequal shares and busy cores
 
@@ -42,24 +44,23 @@ def _pool(process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="writerid-kernel")
 
 
-def parallel_for(total: int, work: Callable[[int, int], object], grain: int = 1) -> None:
+def parallel_for(total: int, work: Callable[[int, int], _Result], grain: int = 1) -> list[_Result]:
     """Calls `work(start, stop)` on ranges that cover `range(total)`, each starting at a multiple of `grain`.
 
-    The caller works too, so nested and concurrent calls cannot deadlock. A grain should be worth 0.1 ms or more.
+    The results come in any order. The caller works too, so nested and concurrent calls cannot deadlock.
+    A grain should be worth 0.1 ms or more.
     """
+    if total <= grain or (threads := count()) == 1:
+        return [work(0, total)] if total else []
     grains = -(-total // grain)
-    threads = min(count(), grains) if grains > 1 else 1
-    if threads == 1:
-        if total:
-            work(0, total)
-        return
+    threads, results = min(threads, grains), list[_Result]()
     step = grain * -(-grains // (threads * _SHARES_PER_THREAD))
     starts = iter(range(0, total, step))
 
     def drain() -> None:
         with limit(1):
             for start in starts:
-                work(start, min(start + step, total))
+                results.append(work(start, min(start + step, total)))
 
     others = [_pool(os.getpid()).submit(drain) for _ in range(threads - 1)]
     try:
@@ -68,3 +69,4 @@ def parallel_for(total: int, work: Callable[[int, int], object], grain: int = 1)
         for other in others:
             if not other.cancel():
                 other.result()
+    return results

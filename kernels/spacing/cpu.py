@@ -11,17 +11,18 @@ _WORD = 8
 
 
 def count_distances(image: np.ndarray) -> np.ndarray:
-    parts = [np.zeros(LONGEST, np.int64)]
-    parallel_for(len(image), lambda first, last: parts.append(_count(image[first:last])), _ROWS_PER_GRAIN)
-    return np.sum(parts, axis=0)
+    def work(first: int, last: int) -> np.ndarray:
+        counts = np.zeros(LONGEST + 1, np.int64)  # The last takes the longer distances and each row's first start.
+        words = np.zeros(image.shape[1] // _WORD + 1, np.uint64)
+        _count(image[first:last], words, words.view(np.uint8), np.empty(words.nbytes + 1, np.int64), counts)
+        return counts[:LONGEST]
+
+    return sum(parallel_for(len(image), work, _ROWS_PER_GRAIN), np.zeros(LONGEST, np.int64))
 
 
 @kernel
-def _count(rows: np.ndarray) -> np.ndarray:
+def _count(rows: np.ndarray, words: np.ndarray, marks: np.ndarray, starts: np.ndarray, counts: np.ndarray) -> None:
     width = rows.shape[1]
-    counts = np.zeros(LONGEST + 1, np.int64)  # The last takes the longer distances and each row's first start.
-    marks = np.zeros((width + _WORD) // _WORD * _WORD, np.uint8)
-    words, starts = marks.view(np.uint64), np.empty(len(marks) + 1, np.int64)
     starts[0] = -LONGEST
     for y in range(len(rows)):
         before, row = rows[y], rows[y, 1:]
@@ -35,4 +36,3 @@ def _count(rows: np.ndarray) -> np.ndarray:
                     found += np.uint64(marks[np.uint64(x)])
         for start in range(1, np.int64(found)):
             counts[min(starts[start] - starts[start - 1], LONGEST)] += 1
-    return counts[:LONGEST]

@@ -57,3 +57,11 @@ def test_very_long_rows(backend, rng):
     vectors[1, -1] = np.nan
     with pytest.raises(ValueError, match="vectors must be finite"):
         kernels.power_normalize(backend.put(vectors))
+
+
+@pytest.mark.parametrize("scale", [1e-42, 1e-20, 1, 1e35])
+def test_any_power_is_precise_at_any_scale(rng, scale):
+    vectors = (scale * rng.normal(size=(3, 37)) * rng.integers(2, size=37)).astype(np.float32)
+    exact = np.sign(vectors) * abs(vectors.astype(np.float64)) ** 0.3
+    exact /= np.linalg.norm(exact, axis=1, keepdims=True)
+    np.testing.assert_allclose(kernels.power_normalize(vectors, 0.3), exact, rtol=5e-6)

@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from writerid_fast import kernels
+from writerid_fast.kernels.project import centred_product, project_centred
 from writerid_fast.kernels.runtime import threads
 
 
@@ -50,3 +51,14 @@ def test_a_large_batch_gives_the_bits_of_single_rows(backend, rng, dims):
     together = backend.get(kernels.project(backend.put(x), components))
     np.testing.assert_allclose(together, x.astype(np.float64) @ components.T, atol=1e-5 * dims**0.5)
     np.testing.assert_array_equal(backend.get(kernels.project(backend.put(x[-2:]), components)), together[-2:])
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("shape", [(1, 1, 1), (700, 3, 3), (101, 17, 17), (50, 48, 40), (49, 70, 9), (7, 5, 600)])
+def test_centring_on_the_way_changes_no_bit(rng, shape, dtype):
+    rows, columns, dims = shape
+    x, components = (rng.normal(size=(count, dims)).astype(dtype) for count in (rows, columns))
+    mean = x[0] + 1
+    np.testing.assert_array_equal(project_centred(x, mean, components), kernels.project(x - mean, components))
+    exact = (x - mean).astype("f8") @ components.T
+    np.testing.assert_allclose(centred_product(x, mean, components, dtype), exact, atol=2e3 * np.finfo(dtype).eps)

@@ -6,9 +6,8 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
-from ..estimators.input_checks import in_kind_of, on_device
+from ..estimators.input_checks import answer, on_device
 from ..estimators.parameters import check_parameters
 from ..kernels.runtime.arrays import Array, is_cupy, to_host
 from ..kernels.runtime.devices import Device
@@ -41,11 +40,12 @@ class ExemplarSVM(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
     def transform(self, X: Array) -> Array:
         """Float32 rows of unit length, in the kind of array given. A row of zeros, which is no page, stays zero."""
-        check_is_fitted(self)
-        with on_device(self, X, reset=False, min_rows=0) as x:
-            if (place := _place(x)) not in self._prepared:
-                self._prepared[place] = Exemplars(place.put(self.negatives_), self.C_)
-            return in_kind_of(X, self._prepared[place].transform(x))
+        return answer(self, X, self._transform, min_rows=0)
+
+    def _transform(self, x: Array) -> Array:
+        if (place := _place(x)) not in self._prepared:
+            self._prepared[place] = Exemplars(place.put(self.negatives_), self.C_)
+        return self._prepared[place].transform(x)
 
     def __getstate__(self) -> dict[str, Any]:
         """What was prepared suits one device, and is made again where it is needed."""

@@ -7,10 +7,9 @@ from typing import Self
 import numpy as np
 from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.validation import check_is_fitted
 
 from .. import kernels
-from ..estimators.input_checks import in_kind_of, on_device
+from ..estimators.input_checks import answer, on_device
 from ..estimators.kmeans import MiniBatchKMeans
 from ..estimators.parameters import check_parameters
 from ..kernels.mixture.terms import split_mixture
@@ -67,14 +66,15 @@ class DiagonalMixture(DensityMixin, BaseEstimator):
 
     def score_samples(self, X: Array) -> Array:
         """Each row's log-likelihood, as float32."""
-        check_is_fitted(self)
-        with on_device(self, X, reset=False, min_rows=0) as x:
-            mixture = joined_mixture(self.weights_, self.means_, self.covariances_)
-            return in_kind_of(X, kernels.mixture_statistics(x, [0, len(x)], mixture).log_likelihoods)
+        return answer(self, X, self._log_likelihoods, min_rows=0)
 
     def score(self, X: Array, y: None = None) -> float:
         """The mean log-likelihood."""
         return float(to_host(self.score_samples(X)).mean(dtype=np.float64))
+
+    def _log_likelihoods(self, x: Array) -> Array:
+        mixture = joined_mixture(self.weights_, self.means_, self.covariances_)
+        return kernels.mixture_statistics(x, [0, len(x)], mixture).log_likelihoods
 
     def _iterate(self, x: Array, mixture: np.ndarray, floor: np.ndarray) -> np.ndarray:
         self.n_iter_, self.lower_bound_, self.converged_ = 0, -np.inf, False

@@ -7,9 +7,8 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
-from sklearn.utils.validation import check_is_fitted
 
-from ..estimators.input_checks import in_kind_of, on_device
+from ..estimators.input_checks import answer, on_device
 from ..estimators.parameters import check_parameters
 from ..kernels.runtime.arrays import Array, namespace, require_finite
 from .page_rows import as_matrix, most_rows_of_a_page, offsets_among, require_one_page
@@ -36,12 +35,10 @@ class PageEncoder(BaseEstimator, ABC):
 
     def transform(self, descriptors: Any, offsets: Array | None = None) -> Array:
         """A float32 vector for each page."""
-        check_is_fitted(self)
         matrix, offsets = as_matrix(descriptors, offsets)
-        with on_device(self, matrix, reset=False, min_rows=0) as x:
-            vectors = self._encode(x, [0, len(x)] if offsets is None else offsets)
-            require_one_page(matrix, offsets, self._most_rows)
-            return in_kind_of(matrix, vectors)
+        vectors = answer(self, matrix, lambda x: self._encode(x, [0, len(x)] if offsets is None else offsets), 0)
+        require_one_page(matrix, offsets, self._most_rows)
+        return vectors
 
     def fit_transform(self, descriptors: Any, y: Any = None, *, offsets: Array | None = None) -> Array:
         offsets = offsets_among(descriptors, y, offsets)

@@ -1,6 +1,7 @@
 """A fitted PCA whitening, apart from its estimator so that encoding a page needs no scikit-learn."""
 
 from .. import kernels
+from ..kernels.project import project_centred
 from ..kernels.runtime.arrays import Array, Caller
 
 
@@ -12,7 +13,7 @@ def whiten(vectors: Array, mean: Array, components: Array) -> Array:
         mean = caller.take(mean, "mean", ndim=1, dtype=mean.dtype)
         if vectors.shape[1] != len(mean):
             raise ValueError(f"vectors have {vectors.shape[1]} columns, but the whitening was fitted on {len(mean)}")
-        return caller.give(kernels.power_normalize(kernels.project(vectors - mean, components), power=1.0))
+        return caller.give(kernels.power_normalize(project_centred(vectors, mean, components), power=1.0))
 
 
 class Projection:

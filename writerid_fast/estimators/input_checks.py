@@ -1,15 +1,15 @@
 """The checks that estimators make of their input, on either device."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, Literal
 
 import numpy as np
 from sklearn.utils import check_array
-from sklearn.utils.validation import validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ..kernels.runtime import devices
-from ..kernels.runtime.arrays import Array, Caller, is_cupy, is_tensor, require_finite, unwrap
+from ..kernels.runtime.arrays import Array, Caller, is_cupy, is_plain, is_tensor, require_finite, unwrap
 
 _FLOATS = [np.float64, np.float32]
 
@@ -28,11 +28,27 @@ def on_device(estimator: Any, X: Array, reset: bool, min_rows: int = 1) -> Itera
             validate_data(estimator, X, reset=reset, skip_check_array=True)
         stays = estimator.device == "auto" and is_cupy(x)
         device = devices.Device(x.device.id) if stays else devices.resolve(estimator.device)
-        with device.current():
-            yield device.put(x)
+        try:
+            with device.current():
+                yield device.put(x)
+        except BaseException:
+            if reset:  # or a fit that failed would pass for one that is done
+                vars(estimator).pop("n_features_in_", None)
+            raise
 
 
-def in_kind_of(X: Array, result: Array) -> Array:
+def answer(estimator: Any, X: Array, compute: Callable[[Array], Array], min_rows: int = 1) -> Array:
+    """`compute` on a fitted estimator's input, in the kind of array given."""
+    fitted = vars(estimator)
+    is_ready = is_plain(X) and len(X) and X.shape[1] == fitted.get("n_features_in_")
+    if is_ready and "feature_names_in_" not in fitted and not devices.resolve(estimator.device).is_cuda:
+        return compute(X)  # The checks below take longer than the work on a small input.
+    check_is_fitted(estimator)
+    with on_device(estimator, X, reset=False, min_rows=min_rows) as x:
+        return _in_kind_of(X, compute(x))
+
+
+def _in_kind_of(X: Array, result: Array) -> Array:
     """The result in the same kind of array as `X`, and on its device."""
     with Caller(X) as caller:
         return caller.give(caller.take(result, "result", dtype=result.dtype))

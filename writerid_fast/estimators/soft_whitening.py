@@ -6,7 +6,7 @@ import numpy as np
 
 from .. import kernels
 from ..kernels.runtime.arrays import Array, namespace, require_finite, to_host
-from .symmetric import leading_eigenpairs
+from .pca import rough_directions
 
 
 class SoftWhitening:
@@ -70,14 +70,9 @@ def shrinking_components(
     spread: np.ndarray, kept_share: Callable[[np.ndarray], np.ndarray], max_directions: int | None
 ) -> np.ndarray:
     """Components that leave `kept_share(eigenvalues)` of the leading eigenvalues of `spread.T @ spread`."""
-    is_wide = len(spread) < spread.shape[1]
-    products = spread @ spread.T if is_wide else spread.T @ spread
-    variances, axes = leading_eigenpairs(products.astype(np.float64), max_directions)
-    leading = np.flatnonzero(variances > 1e-6 * variances[:1])
-    variances, axes = variances[leading], axes[:, leading]
-    taken = 1 - np.sqrt(kept_share(variances))
-    axes = (axes * np.sqrt(taken / (variances if is_wide else 1))).T[taken > 0].astype(np.float32)
-    return axes @ spread if is_wide else np.ascontiguousarray(axes)
+    directions, lengths = rough_directions(spread, max_directions)
+    taken = 1 - np.sqrt(kept_share(lengths**2))
+    return directions[taken > 0] * np.sqrt(taken[taken > 0], dtype=np.float32)[:, None]
 
 
 def checked_vectors(vectors: Array) -> np.ndarray:

@@ -3,21 +3,24 @@
 import numpy as np
 
 from ..kernels.runtime.arrays import Array, is_cupy, namespace
+from ..kernels.runtime.blas import serial_if_small
 
 _LEAST_SIDE_FOR_CHOLESKY = 512  # A smaller matrix does not repay importing SciPy's routines.
+_MOST_SIDE_FOR_ALL = 256  # Nor does this one, to find only some eigenvectors.
 _SIDE_PER_EIGENVECTOR = 4  # With more eigenvectors, finding all is about as quick.
 
 
 def leading_eigenpairs(matrix: Array, count: int | None) -> tuple[Array, Array]:
     """The `count` largest eigenvalues, or all, in falling order, and their eigenvectors as columns."""
     side = len(matrix)
-    if count and not is_cupy(matrix) and count * _SIDE_PER_EIGENVECTOR < side:
+    if count and not is_cupy(matrix) and side > _MOST_SIDE_FOR_ALL and count * _SIDE_PER_EIGENVECTOR < side:
         from scipy.linalg import eigh
 
         values, vectors = eigh(matrix, subset_by_index=(side - count, side - 1))
         if len(values) == count:  # LAPACK may lose some where many are equal.
             return values[::-1], vectors[:, ::-1]
-    values, vectors = namespace(matrix).linalg.eigh(matrix)
+    with serial_if_small(matrix):
+        values, vectors = namespace(matrix).linalg.eigh(matrix)
     return values[::-1][:count], vectors[:, ::-1][:, :count]
 
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import kernels
+from ..estimators.pca import principal_directions
+from ..kernels.project import project_centred
 from ..kernels.runtime.arrays import Array, namespace, to_host
-
-_NULL_VARIANCE_SHARE = 1e-5  # Below it, a direction holds only float32's rounding.
 
 
 def root_sift(descriptors: Array) -> Array:
@@ -23,21 +23,17 @@ class Pca(NamedTuple):
 
     def transform(self, x: Array) -> Array:
         """A row has the same bits in any batch."""
-        return kernels.project(x - self.mean, self.components)
+        return project_centred(x, self.mean, self.components)
 
 
 def fit_pca(x: Array, dimensions: int) -> Pca:
     """The rows' leading principal components, on the host. Directions that never vary are dropped."""
-    mean = x.mean(axis=0, dtype=np.float64).astype(np.float32)
-    centred = x - mean
-    variances, directions = np.linalg.eigh(to_host(centred.T @ centred).astype(np.float64) / len(x))
-    leading = np.flatnonzero(variances > _NULL_VARIANCE_SHARE * variances[-1])[::-1][:dimensions]
-    if not len(leading):
+    mean, directions, deviations = map(to_host, principal_directions(namespace(x).ascontiguousarray(x), dimensions))
+    if not len(deviations):
         raise ValueError(f"all {len(x)} sampled keypoints look the same, so there is nothing to learn from")
-    return Pca(to_host(mean), (directions[:, leading] / np.sqrt(variances[leading])).T.astype(np.float32, order="C"))
+    return Pca(mean.astype(np.float32), (directions / deviations[:, None]).astype(np.float32))
 
 
 def whiten_by_pca(x: Array, dimensions: int) -> Array:
     """The rows' own leading principal components, each of unit variance."""
-    mean, components = map(namespace(x).asarray, fit_pca(x, dimensions))
-    return (x - mean) @ components.T
+    return Pca(*map(namespace(x).asarray, fit_pca(x, dimensions))).transform(x)

@@ -15,12 +15,13 @@ from ...kernels.decorrelate import decorrelate
 from ...kernels.decorrelate.plain import plain_decorrelate
 from ...kernels.ica_update import ica_update
 from ...kernels.ica_update.plain import derivatives_of, plain_update
+from ...kernels.project import centred_product
 from ...kernels.runtime import devices
 from ...kernels.runtime.arrays import Array, Caller, namespace, require_finite, to_host
 from ..input_checks import float_matrix
 from ..parameters import check_parameters
+from ..pca import RESOLVED_BY_EIGH, principal_directions
 from . import iteration
-from .whitening import centred_product, principal_directions
 
 # The kernels' rounding keeps the components moving a little, so a finer `tol` is met in float64 instead.
 _FINEST_CPU_TOL = 1e-10
@@ -68,13 +69,13 @@ class FastICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         # A user's contrast is written for NumPy, unless the user says otherwise.
         device = devices.resolve("cpu" if callable(self.fun) and self.device == "auto" else self.device)
         with Caller(X), device.current():
-            x = device.put(float_matrix(self, X, min_rows=2))
+            x = device.put(float_matrix(self, X, min_rows=2, order="C", finite=not self.whiten))
             validate_data(self, X, skip_check_array=True)
             start = device.put(self._start(x.shape))
             if self.whiten:
                 self._fit_whitened(x, start, device)
             else:
-                unmixing = self._rotation(x.astype(self._precision(device), order="C", copy=False), start)
+                unmixing = self._rotation(x.astype(self._precision(device), copy=False), start)
                 self.components_, self.mixing_ = _stored(unmixing, x), _stored(unmixing.T, x)
         return self
 
@@ -122,7 +123,7 @@ class FastICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         return start
 
     def _fit_whitened(self, x: Array, start: Array, device: devices.Device) -> None:
-        mean, directions, deviations = principal_directions(x, len(start), self.whiten_solver)
+        mean, directions, deviations = principal_directions(x, len(start), by_svd=self.whiten_solver == "svd")
         count = len(deviations)
         if count == 0:
             raise ValueError(f"X has no components: its {len(x)} samples are all the same")
@@ -130,6 +131,9 @@ class FastICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             warnings.warn(
                 f"X varies in only {count} directions: keeping {count} of {len(start)} components", stacklevel=3
             )
+        # scikit-learn makes each first entry positive; where that is rounding noise, the first real entry decides.
+        first = (abs(directions) > RESOLVED_BY_EIGH).argmax(axis=1)
+        directions *= device.xp.sign(directions[device.xp.arange(count), first])[:, None]
         whitening = directions / deviations[:, None]
         white = centred_product(x, mean, whitening.astype(x.dtype), self._precision(device))
         rotation = self._rotation(white, start[:count, :count])

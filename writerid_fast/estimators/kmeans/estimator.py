@@ -15,7 +15,7 @@ from ... import kernels
 from ...kernels.nearest.wide import search_floats
 from ...kernels.runtime.arrays import Array, namespace, require_finite, to_host
 from ...kernels.runtime.devices import Device
-from ..input_checks import in_kind_of, on_device
+from ..input_checks import answer, on_device
 from ..parameters import check_parameters
 from . import assignment, fitting
 from .frame import Frame
@@ -154,9 +154,7 @@ class MiniBatchKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
             self.labels_ = to_host(labels)
 
     def _answer(self, X: Array, compute: Callable[[Array, Array], Array]) -> Array:
-        check_is_fitted(self)
-        with on_device(self, X, reset=False) as x:
-            return in_kind_of(X, compute(x, namespace(x).asarray(self.cluster_centers_)))
+        return answer(self, X, lambda x: compute(x, namespace(x).asarray(self.cluster_centers_)))
 
     @property
     def _n_features_out(self) -> int:
