@@ -121,12 +121,20 @@ def test_a_killed_run_resumes_without_downloading_twice(library, collection):
     assert len(library.images_asked()) <= len(NAMES) + http.CONNECTIONS
 
 
-def test_the_cache_is_bounded_and_stored_pages_outlive_it(library, collection, cache_folder, monkeypatch):
-    monkeypatch.setattr(cache, "MAX_BYTES", 3 * len(encoded(writing(1), "jpeg")))
-    assert len(collection.add(f"{library.base}/book").encoded) == 7
-    assert 0 < sum(file.stat().st_size for file in cache_folder.iterdir()) <= cache.MAX_BYTES
+def test_the_cache_is_bounded_and_keeps_what_was_used_last(library, cache_folder, monkeypatch):
+    monkeypatch.setattr(cache, "MAX_BYTES", 4 * len(encoded(writing(1), "jpeg")))
+    first, *others = find_pages(f"{library.base}/book")
+    for page in others:
+        for each in first, page:
+            each.read()
+        assert sum(file.stat().st_size for file in cache_folder.iterdir()) <= cache.MAX_BYTES
+    assert len(library.images_asked()) == 7 > len(list(cache_folder.iterdir()))
+
+
+def test_stored_pages_outlive_the_cache(library, collection, cache_folder):
+    collection.add(f"{library.base}/book")
     shutil.rmtree(cache_folder)
-    assert collection.read("Cover").shape == (300, 600)
+    assert len(collection.upgrade().encoded) == 7 and collection.read("Cover").shape == (300, 600)
 
 
 def test_a_reply_that_is_no_image_is_not_kept(library):

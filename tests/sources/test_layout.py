@@ -94,11 +94,14 @@ def test_encode_says_that_it_uses_xml_and_follows_its_changes(tmp_path, model_pa
         (alto().replace('HPOS="0"', 'HPOS="left"'), "no number"),
         (alto().replace('HPOS="0"', 'HPOS="nan"'), "limit"),
         (alto().replace(f'Page WIDTH="{WIDTH}"', 'Page WIDTH="300"'), "300 x 480, but the image is 600 x 480"),
-        (alto() + " " * 5000, "limit"),
+        (alto() + " " * 200_000, "limit of 0 MB"),
+        (alto([("MarginTextZone", MARGIN)] * 501), "500 zones"),
+        (page_xml().replace('points="', 'points="' + "1,1 " * 10_000), "corners in a line"),
     ],
+    ids=lambda text: text[:20],
 )
 def test_bad_xml_is_named_with_the_cause(tmp_path, monkeypatch, text, cause):
-    monkeypatch.setattr(layout, "MAX_XML_BYTES", 5000)
+    monkeypatch.setattr(layout, "MAX_XML_BYTES", 200_000)
     with pytest.raises(UnreadablePageError, match=f"1.xml: .*{cause}"):
         lines_in(tmp_path, text)
 
@@ -107,7 +110,8 @@ def test_xml_reads_no_other_file(tmp_path):
     written(tmp_path, {"secret.txt": "hidden", "outside.png": IMAGE["1.png"]})
     declaration = f'<!DOCTYPE alto [<!ENTITY e SYSTEM "{(tmp_path / "secret.txt").as_uri()}"><!ENTITY f "expanded">]>'
     folder = written(tmp_path / "in", {"1.xml": declaration + alto().replace("1.png", "&e;&f;")})
-    assert "".join(layout.parse(folder / "1.xml").itertext()) == "&e;&f;"
+    with pytest.raises(UnreadablePageError, match="declares entities"):
+        layout.parse(folder / "1.xml")
     [page] = find_pages(written(folder, {"2.xml": alto().replace("1.png", "../outside.png")}) / "2.xml")
     with pytest.raises(UnreadablePageError, match="does not lie beside it"):
         page.read()

@@ -18,6 +18,7 @@ from .opening import open_source
 Kind = Literal["main", "margin", "interlinear", "other"]
 _MOST_PIECES_BEFORE_ROOT = 16
 _SEPARATORS = str.maketrans(",()", "   ")
+MAX_LINES, MAX_GLOSSES, MAX_CORNERS, MAX_CORNERS_A_LINE = 20_000, 500, 1_000_000, 10_000
 _SAFE = {"resolve_entities": False, "no_network": True, "load_dtd": False}
 _MOST_DISTORTION = 1.2  # Beyond it, the XML describes another crop or a turned copy of the image.
 _STRUCTURE = re.compile(r"structure\s*\{[^}]{0,200}?type:([^;}]*)")
@@ -61,7 +62,10 @@ def parse(path: str | os.PathLike[str]) -> etree._Element:
             text = start + file.read(MAX_XML_BYTES)
         if len(text) > MAX_XML_BYTES:
             raise UnreadablePageError(f"it is larger than the limit of {MAX_XML_BYTES // 10**6} MB for XML")
-        return etree.fromstring(text, etree.XMLParser(**_SAFE))
+        root = etree.fromstring(text, etree.XMLParser(**_SAFE))
+        if (declarations := root.getroottree().docinfo.internalDTD) is not None and declarations.entities():
+            raise UnreadablePageError("it declares entities, which are not expanded")  # Attributes would be.
+        return root
     except etree.XMLSyntaxError as error:
         raise UnreadablePageError(f"{path}: the XML is broken ({error.msg})") from error
     except UnreadablePageError as error:
@@ -97,6 +101,7 @@ def _lines(root: etree._Element, frame: int, shape: tuple[int, ...]) -> list[Lin
     if frame >= len(pages):
         return []
     page, labels = pages[frame], {tag.get("ID"): tag.get("LABEL", "") for tag in root.iterfind("{*}Tags/*")}
+    _require(sum(1 for _ in root.iter("{*}TextLine")), MAX_LINES, "lines")
     zones: dict[etree._Element, tuple[str, set[str]]] = {}
     found = []
     for name, line in line_elements(root):
@@ -106,6 +111,8 @@ def _lines(root: etree._Element, frame: int, shape: tuple[int, ...]) -> list[Lin
                 zones[block] = block.get("ID") or block.get("id") or f"zone {len(zones) + 1}", types
             zone, types = zones[block]
             found.append(Line(name, polygon, _kind(types | _types(line, labels)), zone))
+    _require(sum(len(line.polygon) for line in found), MAX_CORNERS, "corners")
+    _require(len({line.zone for line in found if line.kind == "margin"}), MAX_GLOSSES, "zones in a page's margins")
     if not found:
         return []
     if any("mainzone" in types for _, types in zones.values()):
@@ -117,6 +124,11 @@ def _lines(root: etree._Element, frame: int, shape: tuple[int, ...]) -> list[Lin
         found = [line._replace(kind="main") for line in found]
     scale = _scale(page, shape)
     return [line._replace(polygon=line.polygon * scale) for line in found]
+
+
+def _require(count: int, most: int, what: str) -> None:
+    if count > most:
+        raise ValueError(f"it has more than the limit of {most:,} {what}")
 
 
 def _kind(types: set[str]) -> Kind:
@@ -136,7 +148,9 @@ def _polygon(line: etree._Element) -> np.ndarray:
     """A line without an outline has its box."""
     for outline in line.iterchildren("{*}Coords", "{*}Shape"):
         if text := outline.get("points") or "".join(part.get("POINTS", "") for part in outline.iter("{*}Polygon")):
-            numbers = _numbers(text.translate(_SEPARATORS).split())
+            texts = text.translate(_SEPARATORS).split(maxsplit=2 * MAX_CORNERS_A_LINE + 2)
+            _require(len(texts) // 2, MAX_CORNERS_A_LINE, "corners in a line")
+            numbers = _numbers(texts)
             return numbers[: len(numbers) // 2 * 2].reshape(-1, 2)
     if not all(box := [line.get(key) for key in ("HPOS", "VPOS", "WIDTH", "HEIGHT")]):
         return np.empty((0, 2), np.float32)

@@ -3,6 +3,7 @@
 A region's row names its page in `part_of`. A gloss has in `own_name` the key by which it is known again.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import count
@@ -10,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...pages import NoWritingError
+from ...pages import NoWritingError, UnreadablePageError
 from ...pages.layout import Line
 from ...pages.limits import MAX_SIDE
 from ...pages.selection import drawn
@@ -20,6 +21,7 @@ from .measure import Measures
 
 _GONE = NoWritingError("the page's XML does not mark it any more").problem
 _OF_THE_PAGE = *Stamp._fields, "source", "frame", "container", "content_hash", "document", "position", "link", "layout"
+_MOST_COVER = 8
 _BORDER = 16  # pixels around a gloss's lines
 
 
@@ -67,10 +69,14 @@ def glosses_among(lines: list[Line], shape: tuple[int, ...]) -> dict[str, tuple[
     for line in lines:
         if line.kind in ("margin", "interlinear"):
             polygons[f"margin {line.zone}" if line.kind == "margin" else line.kind].append(line.polygon)
-    glosses = {}
+    glosses, room = {}, _MOST_COVER * math.prod(shape)
     for key, outlines in polygons.items():
         points = np.concatenate(outlines)
         box = Box.within([*points.min(axis=0) - _BORDER, *points.max(axis=0) + _BORDER], shape)
+        if (room := room - box.width * box.height) < 0:
+            raise UnreadablePageError(
+                f"the glosses in its XML cover more than the limit of {_MOST_COVER} times the page"
+            )
         if box.width and box.height:
             glosses[key] = box, drawn((outline - box[:2] for outline in outlines), (box.height, box.width))
     return glosses

@@ -2,6 +2,7 @@
 
 import os
 import threading
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from .image import download_image
 
 MAX_BYTES = 2 * 10**9
 _SLACK = 0.1  # The share that is cleared at a time, so that the folder is seldom listed.
+_SECONDS_TO_ARRIVE = 3600  # An unfinished file that is older was left by a killed run.
 _room: dict[Path, float] = {}  # The bytes that this process may add to a folder before it looks again.
 _trimming = threading.Lock()
 
@@ -55,10 +57,11 @@ def _make_room(new: Path) -> None:
         files = []
         for file in new.parent.iterdir():
             with suppress(OSError):  # Another process may be trimming too.
-                files.append(((status := file.stat()).st_mtime_ns, status.st_size, file))
+                files.append(((status := file.stat()).st_mtime, status.st_size, file))
         total = sum(size for _, size, _ in files)
-        for _, size, file in sorted(files):
-            if total > (1 - _SLACK) * MAX_BYTES and file != new:
+        for used, size, file in sorted(files):
+            is_arriving = file.suffix and used > time.time() - _SECONDS_TO_ARRIVE  # Finished files have no suffix.
+            if total > (1 - _SLACK) * MAX_BYTES and not is_arriving:
                 with suppress(OSError):
                     file.unlink()
                     total -= size
