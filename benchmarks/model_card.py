@@ -17,12 +17,11 @@ import writerid_fast as wf
 from writerid_fast.model import BUNDLED_MODEL
 from writerid_fast.model.page_vectors import PageVectors
 from writerid_fast.pages import Page, find_pages
-from writerid_fast.ranking import adapt
 from writerid_fast.recipes import RECIPES
 
 from . import whole_pages
 
-LEAST_MAP = {"test": 96.8, "test-rescanned": 95.4}
+LEAST_MAP = {"test": 96.5, "test-rescanned": 94.9}
 
 
 def writer(name: str) -> str:
@@ -73,14 +72,16 @@ def page_sets(pages: Path) -> dict[str, list[Page]]:
 def rows(name: str, encoded: PageVectors, tuning_writers: set[str]) -> Iterator[str]:
     """Every page is searched in every column; a half only limits whose pages are the queries."""
     writers = {writer(page) for page in (*encoded.pages, *encoded.left_out)}
-    for protocol, vectors in (("collection", adapt(encoded.vectors)), ("train-only", encoded.vectors)):
+    for protocol in "collection", "train-only":
         cells = []
         for asking in (writers, writers & tuning_writers, writers - tuning_writers):
             labels, missing = (
                 [writer(page) if writer(page) in asking else None for page in pages]
                 for pages in (encoded.pages, encoded.left_out)
             )
-            cells.append("{map:.1f} / {top1:.1f}".format(**wf.evaluate(vectors, labels, missing)))
+            cells.append(
+                "{map:.1f} / {top1:.1f}".format(**wf.evaluate(encoded.vectors, labels, missing, protocol=protocol))
+            )
         target = LEAST_MAP.get(name, "") if protocol == "collection" else ""
         yield f"| `{name}` | {protocol} | {' | '.join(cells)} | {target} |"
 

@@ -1,7 +1,11 @@
 """Writer identification from handwriting. Names load on first use, so importing the package is quick."""
 
 from importlib import import_module
+from pkgutil import extend_path
 from typing import TYPE_CHECKING, Any
+
+# Python started in a checkout finds this folder before the installed one, which alone holds `kernels`.
+__path__ = extend_path(__path__, __name__)
 
 if TYPE_CHECKING:
     from .collection import Collection as Collection
@@ -28,6 +32,7 @@ if TYPE_CHECKING:
     from .recipes.schedule import Schedule as Schedule
     from .studies.classify import ScriptClassifier as ScriptClassifier
     from .studies.paper.run import reproduce as reproduce
+    from .training.adapting import adapt as adapt
     from .training.own_descriptors import DescriptorEncoder as DescriptorEncoder
     from .training.pipeline import train as train
     from .views import write_report as write_report
@@ -51,6 +56,7 @@ _MODULE_OF = {
     "Supervectors": "encoding",
     "VLAD": "encoding",
     "Whitening": "encoding",
+    "adapt": "training.adapting",
     "evaluate": "ranking.metrics",
     "load_model": "model",
     "open_dataset": "pages.datasets",
@@ -71,6 +77,8 @@ def __getattr__(name: str) -> Any:
         return import_module(".kernels", __name__)
     if name not in _MODULE_OF:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if name == "ResNet":
+        import_module(".descriptors.torch_extra", __name__).require_torch()
     return getattr(import_module(f".{_MODULE_OF[name]}", __name__), name)
 
 

@@ -11,12 +11,10 @@ import numpy as np
 
 import writerid_fast as wf
 
-from . import scores, timing
-from .calibrate import calibrate
-from .trials import load_set
+from . import books, scores, timing
+from .trials import FOLDERS, load_set
 
-SETS = "test", "test-rescanned", "test-whole", "test-parts"
-PARTS = "search", "identify", "duplicates", "group", "time"
+PARTS = "search", "identify", "duplicates", "group", "vlo41", "runs", "prolific", "across", "unknown", "mixed", "time"
 
 
 def main() -> int:
@@ -25,33 +23,35 @@ def main() -> int:
     parser.add_argument("--vectors", type=Path, help="a folder of SET.npz files; missing ones are encoded and saved")
     parser.add_argument("--model", type=Path, help="in place of the bundled one")
     parser.add_argument("--device", default="auto")
-    parser.add_argument("--calibrate", action="store_true", help="first refit the package's calibration.json")
     options = parser.parse_args()
     if "WRITERID_FAST_DATA" not in os.environ:
         parser.error("WRITERID_FAST_DATA must name the data folder")
-    pages = Path(os.environ["WRITERID_FAST_DATA"]) / "pages"
+    data = Path(os.environ["WRITERID_FAST_DATA"])
 
     with TemporaryDirectory() as scratch:
         model, saved = wf.load_model(options.model, options.device), options.vectors or Path(scratch)
         saved.mkdir(parents=True, exist_ok=True)
-        sets = {name: load_set(name, pages, model, saved) for name in SETS}
+        sets = {name: load_set(name, data, model, saved) for name in FOLDERS}
         collection = wf.Collection.create(Path(scratch) / "collection", model)
-        if options.calibrate:
-            collection.calibration = calibrate(collection, sets, np.random.default_rng(0))
-            collection.calibration.save()
         figures = {
             "search": scores.search_figures(collection, sets, np.random.default_rng(1)),
             "identify": scores.identify_figures(collection, sets, np.random.default_rng(2)),
-            "duplicates": scores.duplicate_figures(collection, sets, pages),
+            "duplicates": scores.duplicate_figures(collection, sets, data / "pages"),
             "group": scores.group_figures(collection, sets),
+            "vlo41": books.hands_of_a_book(collection, data),
+            "runs": books.books_in_one_hand(collection, sets, np.random.default_rng(3)),
+            "prolific": books.prolific_hand(collection, sets, np.random.default_rng(4)),
+            "across": books.other_documents(collection, sets, np.random.default_rng(5)),
+            "unknown": books.unknown_hands(collection, sets, np.random.default_rng(6)),
+            "mixed": books.mixed_pages(model, data, sets, np.random.default_rng(7)),
         }
         met = []
         for what, percent, count, least in chain.from_iterable(figures.get(part, ()) for part in options.only):
             met.append(least is None or percent >= least)
-            target = "" if least is None else f"target {least}: {_verdict(met[-1])}"
+            target = "" if least is None else f"target {least:.0f}: {_verdict(met[-1])}"
             print(f"{what:78}{percent:6.1f}  of {count:<6}{target}".rstrip(), flush=True)
         if "time" in options.only:
-            first, *later = timing.search_seconds(collection, sets, min((pages / "scans").iterdir()))
+            first, *later = timing.search_seconds(collection, sets, min((data / "pages/scans").iterdir()))
             met.append(statistics.median(later) < timing.MOST_SECONDS)
             print(
                 f"One search of {timing.PAGES} pages for a whole scan: {statistics.median(later):.2f} s (median; "

@@ -3,9 +3,9 @@
 import numpy as np
 
 from writerid_fast import Collection, rerank
-from writerid_fast.collection.search.matches import RERANKED_SHARE, SHORTLIST
 from writerid_fast.collection.search.scan import widened
 from writerid_fast.collection.store.vectors import batches
+from writerid_fast.ranking.shortlist import RERANKED_SHARE, SHORTLIST
 
 
 def exact_top(collection: Collection, queries: np.ndarray, top: int) -> list[set[str]]:

@@ -48,13 +48,13 @@ def main() -> int:
     options = parser.parse_args()
     if "WRITERID_FAST_DATA" not in os.environ:
         parser.error("WRITERID_FAST_DATA must name the data folder")
-    pages, missed, firsts = Path(os.environ["WRITERID_FAST_DATA"]) / "pages", False, dict[str, float]()
+    data, missed, firsts = Path(os.environ["WRITERID_FAST_DATA"]), False, dict[str, float]()
 
     with TemporaryDirectory() as scratch:
         model, random = wf.load_model(device="cpu"), np.random.default_rng(0)
-        real = load_set("test", pages, model, options.vectors or Path(scratch)).encoded
+        real = load_set("test", data, model, options.vectors or Path(scratch)).encoded
         collection = wf.Collection.create(options.keep or Path(scratch) / "collection", model, threads=THREADS)
-        mixer, scan = Mixer(real, random), min((pages / "scans").iterdir())
+        mixer, scan = Mixer(real, random), min((data / "pages/scans").iterdir())
         for size in options.pages:
             print(f"\n{size:,} pages")
             parts = [_storing(collection, mixer, size)]
@@ -98,8 +98,8 @@ def _searching(
     made_up = [mixer.pages(hand, 1) for hand in (*known, *_UNKNOWN_HANDS + np.arange(UNKNOWN_QUERIES))]
     queries = np.concatenate([*made_up, random.choice(real.vectors, UNKNOWN_QUERIES, replace=False)])
     (found, searches, identifications), gigabytes = _apart(_ask, collection.path, queries)
-    yield Figure("search, median, ms", 1000 * np.median(searches), most=50)
-    yield Figure("search, 95th percentile, ms", 1000 * np.percentile(searches, 95))
+    yield Figure("search, median, ms", 1000 * np.median(searches))
+    yield Figure("search, 95th percentile, ms", 1000 * np.percentile(searches, 95), most=50)
     yield Figure("identify, median, ms", 1000 * np.median(identifications))
     yield Figure("  their peak memory, GB", gigabytes, most=2)
     recalls = 100 / TOP * np.array(list(map(len, map(set.intersection, found, exact_top(collection, queries, TOP)))))
@@ -125,17 +125,12 @@ def _adding(collection: wf.Collection, mixer: Mixer) -> Iterator[Figure]:
 
 def _identifying(collection: wf.Collection, real: PageSet, random: np.random.Generator) -> Iterator[Figure]:
     """Real writers that the calibration has not seen, hidden among the made-up ones."""
-    answers = []
-    for _ in range(2):
-        stored, asked = open_set(real.half(1), random)
-        add(collection, stored)
-        answers.append(open_set_answers(collection, stored, asked))
-        collection.remove(stored.names.tolist())
-    is_known, is_right, confidence, _ = 100 * np.concatenate(answers, axis=1)
+    stored, asked = open_set(real, random)
+    add(collection, stored)
+    is_known, is_right, confidence, _ = 100 * open_set_answers(collection, stored, asked)
+    collection.remove(stored.names.tolist())
     is_sure = confidence >= 100 * SURE
-    yield Figure(
-        f'identify, {len(is_right)} real pages: "none of these" for unknown hands', is_right[is_known == 0].mean()
-    )
+    yield Figure(f"identify, {len(is_right)} real pages: unknown hands not named", is_right[is_known == 0].mean())
     yield Figure("  known hands named rightly", is_right[is_known > 0].mean())
     yield Figure("  answers with 90% confidence or more", 100 * is_sure.mean())
     yield Figure("  right among those", is_right[is_sure].mean(), least=90)
@@ -164,7 +159,7 @@ def _ask(collection: wf.Collection, vectors: np.ndarray) -> tuple[list[set[str]]
 
 def _group(collection: wf.Collection) -> list[Figure]:
     collection.prepare()
-    (groups, first), (_, again) = _timed(collection.group), _timed(collection.group)
+    (groups, first), (_, again) = (_timed(partial(collection.group, use_labels=False)) for _ in range(2))
     pairs, pairing = _timed(partial(collection.document_pairs, 100))
     with TemporaryDirectory() as scratch:
         reporting = _timed(partial(wf.write_report, Path(scratch) / "groups.html", collection, groups))[1]
@@ -175,7 +170,7 @@ def _group(collection: wf.Collection) -> list[Figure]:
         Figure("  their HTML report, s", reporting),
         Figure("the 100 best pairs of documents, s", pairing),
         Figure("  in one hand, %", 100 * np.mean([hand_of(pair.first) == hand_of(pair.second) for pair in pairs])),
-        Figure("changes of hand, s", _timed(collection.hand_changes)[1]),
+        Figure("changes of hand, s", _timed(partial(collection.hand_changes, use_labels=False))[1]),
     ]
 
 

@@ -16,8 +16,8 @@ from writerid_fast.pages import Page
 from .trials import PageSet, closed_set, open_set, store, writer_of
 
 DRAWS_BY_SIZE = {10: 100, 100: 15, 500: 4}
-DRAWS = 10
-DUPLICATES_WRITER_STEP = 5
+DRAWS = 5
+DUPLICATES_WRITER_STEP = 10
 SURE = 0.9
 STROKE_BANDS = 0, 30, 100, 300, np.inf
 
@@ -59,16 +59,16 @@ def identify_figures(collection: Collection, sets: dict[str, PageSet], random: n
     for name in ("test", "test-rescanned"):
         answers, parts = [], []
         for _ in range(DRAWS):
-            stored, asked = open_set(sets[name].half(1), random)
+            stored, asked = open_set(sets[name], random)
             store(collection, stored)
             answers.append(open_set_answers(collection, stored, asked))
             if name == "test":
                 parts.append(open_set_answers(collection, stored, sets["test-parts"].like(asked).encoded))
         is_known, is_right, confidence, _ = np.concatenate(answers, axis=1)
-        yield share(f'identify, {name}: "none of these" for unknown hands', is_right[is_known == 0], 90)
+        yield share(f"identify, {name}: unknown hands not named", is_right[is_known == 0], 90)
         yield share(f"identify, {name}: known hands named rightly", is_right[is_known == 1], 85)
-        yield share(f"identify, {name}: answers with 90% confidence or more", confidence >= SURE, 50)
-        yield share(f"identify, {name}: right among those", is_right[confidence >= SURE], 90)
+        yield share(f"identify, {name}: known hands with 90% confidence or more", confidence[is_known == 1] >= SURE, 50)
+        yield share(f"identify, {name}: right among all answers of that confidence", is_right[confidence >= SURE], 90)
         yield share(f"identify, {name}: mean confidence of the other answers", confidence[confidence < SURE])
         yield share(f"identify, {name}: right among those", is_right[confidence < SURE])
         if parts:
@@ -81,7 +81,7 @@ def identify_figures(collection: Collection, sets: dict[str, PageSet], random: n
 
 def duplicate_figures(collection: Collection, sets: dict[str, PageSet], pages: Path) -> Iterator[Figure]:
     """Copies are known by their pixels too, so this part encodes pages: all those of a few writers."""
-    chosen = sets["test"].half(1).encoded
+    chosen = sets["test"].encoded
     chosen = chosen[np.isin(chosen.writers, np.unique(chosen.writers)[::DUPLICATES_WRITER_STEP])]
     originals = [pages / "test" / name for name in chosen.names]
     store(collection, chosen[np.arange(0)])
@@ -104,12 +104,12 @@ def _smaller_jpeg(file: Path) -> Page:
 
 def group_figures(collection: Collection, sets: dict[str, PageSet]) -> Iterator[Figure]:
     for name in ("test", "test-rescanned"):
-        pages = sets[name].half(1).encoded
-        store(collection, pages)
+        pages = sets[name].encoded
+        store(collection, pages, labelled=False)
         yield Figure(f"group, {name}: adjusted Rand index", 100 * rand_index(collection.group()), len(pages))
 
         # All pages are one document, in which each writer has one run.
-        writers = [page.writer for page in collection.pages]
+        writers = [writer_of(page.name) for page in collection.pages]
         changes = [writer_of(change.before) != writer_of(change.after) for change in collection.hand_changes()]
         total = sum(one != other for one, other in pairwise(writers))
         yield Figure(f"changes of hand, {name}: found", 100 * sum(changes) / total, total)

@@ -1,18 +1,23 @@
 """Test pages as vectors, and the random collections that are drawn from them."""
 
-import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from writerid_fast import Collection, Model, kernels, read_pages
+from writerid_fast import Collection, Model, read_pages
 from writerid_fast.collection import Query
-from writerid_fast.collection.store.measure import Measures, count_strokes, measure_pages
+from writerid_fast.collection.store.measure import Measures, measure_pages
 from writerid_fast.pages import Page
-from writerid_fast.streaming import map_pages
 
 SMALLEST_SHARE = 0.02
+FOLDERS = {
+    **{name: f"pages/{name}" for name in ("test", "test-rescanned", "test-whole")},
+    **{name: f"books/{name}" for name in ("fr412", "fr24428")},
+    "test-parts": "pages/test",
+    "layout": "layout/test",
+    "across": "across",
+}
 
 
 @dataclass(frozen=True)
@@ -41,10 +46,6 @@ class PageSet:
     def queries(self) -> list[Query]:
         return list(map(Query, self.names.tolist(), self.vectors, self.strokes.tolist()))
 
-    def half(self, which: int) -> "PageSet":
-        """Half 0 of the writers is for calibrating and half 1 for scoring, in every set alike."""
-        return self[np.array([hashlib.sha256(writer.encode()).digest()[0] % 2 == which for writer in self.writers])]
-
     def like(self, other: "PageSet") -> "PageSet":
         """This set's versions of the other's pages."""
         return self[np.isin([Path(name).stem for name in self.names], [Path(name).stem for name in other.names])]
@@ -54,39 +55,32 @@ def writer_of(name: str) -> str:
     return name.partition("-")[0]
 
 
-def load_set(name: str, pages: Path, model: Model, saved: Path) -> PageSet:
+def load_set(name: str, data: Path, model: Model, saved: Path) -> PageSet:
     """From `saved`/NAME.npz, which is first made if it is missing. "test-parts" is a piece of each page of "test"."""
     file = saved / f"{name}.npz"
-    files = sorted((pages / name.removesuffix("-parts")).iterdir())
     if not file.exists():
+        files = sorted((data / FOLDERS[name]).iterdir())
         inputs = [_part(path) for path in files] if name.endswith("-parts") else files
         missed = Measures(np.zeros(model.dimensions, np.float32), 0)
         found = [outcome.value or missed for outcome in measure_pages(model, inputs)]
         vectors, strokes = np.array([page.vector for page in found]), np.array([page.strokes for page in found])
         np.savez(file, vectors=vectors, pages=[path.name for path in files], strokes=strokes, model=model.fingerprint)
     with np.load(file) as arrays:
-        if arrays.get("model", model.fingerprint) != model.fingerprint:
+        if arrays["model"] != model.fingerprint:
             raise ValueError(f"{file} was made by another model")
-        names, vectors, strokes = arrays["pages"], arrays["vectors"], arrays.get("strokes")
-    rows = dict(zip((Path(name).name for name in names), range(len(names)), strict=True))
-    order = np.array([rows.get(path.name, -1) for path in files])
-    if strokes is None:
-        counted = map_pages(lambda page: count_strokes(kernels.binarize(page)), files, model.device)
-        strokes = np.array([outcome.value for outcome in counted])
-    else:
-        strokes = strokes[order]
-    return PageSet(np.array([path.name for path in files]), vectors[order] * (order >= 0)[:, None], strokes)
+        return PageSet(arrays["pages"], arrays["vectors"], arrays["strokes"])
 
 
-def store(collection: Collection, pages: PageSet) -> None:
+def store(collection: Collection, pages: PageSet, labelled: bool = True) -> None:
     """Make these the collection's only pages."""
     collection.remove([page.name for page in collection.pages])
-    add(collection, pages.encoded)
+    add(collection, pages.encoded, labelled)
 
 
-def add(collection: Collection, pages: PageSet) -> None:
+def add(collection: Collection, pages: PageSet, labelled: bool = True) -> None:
     collection.add_vectors(pages.names.tolist(), pages.vectors, pages.strokes.tolist())
-    collection.set_labels(dict(zip(pages.names.tolist(), pages.writers.tolist(), strict=True)))
+    if labelled:
+        collection.set_labels(dict(zip(pages.names.tolist(), pages.writers.tolist(), strict=True)))
 
 
 def closed_set(pages: PageSet, size: int, random: np.random.Generator) -> tuple[PageSet, PageSet]:

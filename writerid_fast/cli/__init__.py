@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from . import (
+    adapt,
     aggregate,
     classify,
     demo,
@@ -15,6 +16,7 @@ from . import (
     encode,
     evaluate,
     group,
+    hands,
     identify,
     index,
     info,
@@ -28,9 +30,9 @@ from .terminal import reporting
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 for command in (
-    *(demo.demo, index.index, search.search, identify.identify, group.group, index.label, index.remove),
+    *(demo.demo, index.index, search.search, identify.identify, group.group, hands.hands, index.label, index.remove),
     *(inspect.inspect, index.upgrade),
-    *(train.train, encode.encode, evaluate.evaluate, embed.embed, aggregate.aggregate),
+    *(adapt.adapt, train.train, encode.encode, evaluate.evaluate, embed.embed, aggregate.aggregate),
     *(reproduce.reproduce, strokes.strokes, info.info),
 ):
     app.command()(command)

@@ -30,7 +30,7 @@ def evaluate(
     protocol: Annotated[
         Protocol | None,
         typer.Option(
-            help="Fit nothing on the searched pages, or whiten and re-rank on them without their labels.",
+            help="Fit nothing on the searched pages, or rank them as `search` does.",
             show_default="the recipe's",
         ),
     ] = None,

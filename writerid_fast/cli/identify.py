@@ -6,7 +6,7 @@ import typer
 
 from .collection_options import CollectionFolder, OtherDocuments, Queries, RegionText, parse_region
 from .html_report import Html, write_html
-from .options import Device, Json, Threads
+from .options import Device, Json, Layout, NoLayout, Threads, layout_of
 from .rows import Cell, Csv, check_one_format, print_csv, print_json, print_table
 from .terminal import EXIT_SOME_UNREADABLE, progress_bars
 
@@ -19,24 +19,29 @@ def identify(
     queries: Queries,
     region: RegionText = None,
     other_documents: OtherDocuments = False,
+    layout: Layout = None,
+    no_layout: NoLayout = False,
     as_json: Json = False,
     as_csv: Csv = False,
     html: Html = None,
     device: Device = "auto",
     threads: Threads = None,
 ) -> None:
-    """Name each query's writer among the collection's labelled pages, or answer "none of these"."""
+    """Name each query's writer among the collection's labelled pages, or answer "none of these" or "cannot tell"."""
     check_one_format(as_json, as_csv)
-    rectangle = parse_region(region)
+    rectangle, layouts = parse_region(region), layout_of(layout, no_layout)
     from ..collection import Collection
 
     opened = Collection.open(collection, device, threads)
     with progress_bars() as progress:
-        answers = opened.identify(queries, region=rectangle, other_documents=other_documents, progress=progress)
+        answers = opened.identify(
+            queries, region=rectangle, other_documents=other_documents, layout=layouts, progress=progress
+        )
+    each_hand = [part for answer in answers for part in answer.parts or [answer]]
     if as_json:
         print_json(answers)
     elif as_csv:
-        header = (
+        header = [
             "query",
             "writer",
             "confidence",
@@ -45,21 +50,28 @@ def identify(
             "nearest_writer",
             "duplicates",
             "problem",
-        )
-        print_csv(header, ([a.query, a.writer, a.confidence, a.calibrated, *_details(a)] for a in answers))
+            "verdict",
+        ]
+        rows = ([a.query, a.writer, a.confidence, a.calibrated, *_details(a), a.verdict] for a in each_hand)
+        print_csv(header, rows)
     else:
-        confidence = "Confidence" if opened.calibration.model == opened.fingerprint else "Confidence (not calibrated)"
-        rows = [[answer.query, *_verdict(answer), *_details(answer)] for answer in answers]
-        print_table(("Query", "Writer", confidence, "Nearest page", "By", "Duplicates", "Problem"), rows)
+        confidence = "Confidence" if opened.calibrated else "Confidence (not calibrated)"
+        header = ["Query", "Writer", confidence, "Nearest page", "By", "Duplicates", "Problem"]
+        print_table(header, [[answer.query, *_verdict(answer), *_details(answer)] for answer in each_hand])
     write_html(html, opened, answers)
     if any(answer.unreadable for answer in answers):
         raise typer.Exit(EXIT_SOME_UNREADABLE)
 
 
 def _verdict(answer: "Identification") -> list[Cell]:
+    from ..ranking.wording import percent
+
     if answer.problem:
         return [None, None]
-    return [answer.writer or "(none of these)", f"{min(answer.confidence, 0.99):.0%}"]  # Never a rounded certainty.
+    return [
+        answer.writer or f"({answer.verdict})",
+        None if answer.verdict == "cannot tell" else percent(answer.confidence),
+    ]
 
 
 def _details(answer: "Identification") -> list[Cell]:

@@ -1,12 +1,11 @@
 """Print a command's results as a table, JSON or CSV."""
 
-import csv
 import io
 import json
-import re
 import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import fields, is_dataclass
+from itertools import chain
 from typing import Annotated, Any
 
 import typer
@@ -14,12 +13,12 @@ from rich import box
 from rich.table import Column, Table
 from rich.text import Text
 
+from ..storage.spreadsheet import write_csv
 from .terminal import plain, results
 
 Csv = Annotated[bool, typer.Option("--csv", help="Print CSV instead of a table.")]
 Cell = str | int | float | bool | None
 
-_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r\n]")
 _UNLIMITED = 100_000
 _MOST_ROWS_LAID_OUT = 2000  # Rich takes about a millisecond a row.
 
@@ -29,18 +28,14 @@ def check_one_format(as_json: bool, as_csv: bool) -> None:
         raise typer.BadParameter("give either --json or --csv")
 
 
-def print_json(records: Sequence[Any]) -> None:
+def print_json(records: Any) -> None:
     print(json.dumps(_plain(records), indent=2))
 
 
 def print_csv(header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # Windows would write its code page, and double each line's end.
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="")
-    writer = csv.writer(sys.stdout)
-    writer.writerow(header)
-    for row in rows:
-        writer.writerow(f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else _plain(cell) for cell in row)
+    write_csv(sys.stdout, (map(_plain, row) for row in chain([header], rows)))
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[Cell]], title: str | None = None) -> None:

@@ -2,18 +2,24 @@
 
 from dataclasses import dataclass, field
 
+from ..model.hands import Box
 from ..pages import Page, is_unreadable
+from ..ranking.open_set import Verdict
 
 
 @dataclass(frozen=True)
 class Match:
-    """A stored page. `score` is at most 1, and near 0 for an unrelated page. A `duplicate` is a copy of the query."""
+    """A stored page, and the `probability` that it shares the query's hand. A `duplicate` is a copy of the query.
+
+    `score` gives the order. It is at most 1, and depends on the collection's other pages.
+    """
 
     page: str
     writer: str | None
     document: str
     score: float
     duplicate: bool = False
+    probability: float = 0.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,8 +28,10 @@ class Answer:
 
     query: str
     problem: str | None = None
+    box: Box | None = None
+    """The part of the page that it is about, unless that is all of it."""
     image: Page | None = field(default=None, repr=False, compare=False)
-    """`image.read()` gives the query's pixels, cut to its region. None if only its vector is known."""
+    """`image.read()` gives the query's pixels, cut to its `box`. None if only its vector is known."""
 
     @property
     def unreadable(self) -> bool:
@@ -48,16 +56,19 @@ class Candidate:
 
 @dataclass(frozen=True, kw_only=True)
 class Identification(Answer):
-    """`writer` is None for "none of these". `confidence` is the probability that this answer is right.
+    """`writer` is None unless the `verdict` is "named". `confidence` is the probability of that writer, or of none.
 
-    Unless `calibrated`, the confidence was fitted for another model and only orders the answers.
+    Unless `calibrated`, it rests on a guess from the collection's pages. A page in several hands has an answer for each
+    in `parts`, and takes that of the hand that wrote most.
     """
 
+    verdict: Verdict = "cannot tell"
     writer: str | None = None
     confidence: float = 0.0
     calibrated: bool = False
     candidates: list[Candidate] = field(default_factory=list)
     duplicates: list[str] = field(default_factory=list)
+    parts: list["Identification"] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -66,11 +77,15 @@ class Group:
 
     pages: list[str]
     documents: list[str]
+    writer: str | None = None
+    """The writer whom the user has given to some of them."""
+    probabilities: list[float] = field(default_factory=list)
+    """For each page, that it shares the hand of the others; or, if it is alone, that not even its nearest page does."""
 
 
 @dataclass(frozen=True)
 class DocumentPair:
-    """Two documents, and the page of each that shows their likeness best. `score` is from 0 to 1."""
+    """Two documents, and the page of each that shows their likeness best. `score` is the probability of one hand."""
 
     first: str
     second: str
@@ -81,9 +96,13 @@ class DocumentPair:
 
 @dataclass(frozen=True)
 class HandChange:
-    """Another hand begins at the page `after`. `score` is how unlike the pages on the two sides are, up to 1."""
+    """Another hand begins on the page `after`: at its top, or with the lines in `box`.
+
+    `score` is the probability that the pages on the two sides are by different hands.
+    """
 
     document: str
     before: str
     after: str
     score: float
+    box: Box | None = None

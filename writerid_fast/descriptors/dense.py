@@ -12,6 +12,7 @@ from ..kernels.dense import MOST_ACTIVATION, SIDE, Layer
 DESCRIPTOR_WIDTHS = (SIDE**2, 256, 256, 64)
 _MID_INK, _INK_RANGE = 32, 40  # Inputs are centred and scaled by these, which rounding folds into the first layer.
 _UNCLIPPED_SHARE = 0.9999
+_USUAL_PEAK = 6.0  # of a hidden unit
 _NEWTON_SCHULZ_STEPS = 3
 
 
@@ -44,6 +45,21 @@ class Dense(nn.Module):
             layers.append(Layer(whole.astype(np.int8), scales / step_out, biases / step_out))
             step_in = step_out
         return layers
+
+    @torch.no_grad()
+    def load_rounded(self, layers: Sequence[Layer]) -> None:
+        """The inverse of `rounded`, but for each hidden unit's scale, which changes no output."""
+        shapes = [layer.weights.shape for layer in layers]
+        if shapes != [tuple(linear.weight.shape) for linear in self.layers]:
+            raise ValueError(f"training cannot go on from dense layers of the shapes {shapes}")
+        step_in = 1 / _INK_RANGE
+        for linear, (whole, scales, biases) in zip(self.layers, layers, strict=True):
+            step_out = 1 if linear is self.layers[-1] else _USUAL_PEAK / MOST_ACTIVATION
+            if linear is self.layers[0]:
+                biases = biases + _MID_INK * scales * whole.sum(axis=1)
+            for parameter, array in zip(linear.parameters(), (whole * scales[:, None] / step_in, biases), strict=True):
+                parameter.copy_(torch.tensor(array * step_out))
+            step_in = step_out
 
     def _outputs(self, views: torch.Tensor) -> list[torch.Tensor]:
         place = views.device.type

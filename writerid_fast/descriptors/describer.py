@@ -17,6 +17,7 @@ from ..surrogates.sampling import SIFT_LENGTH
 from ..writing import Outlines, Writing
 from ..writing.finder import NETWORKS, Finder
 from .embedder import Embedder
+from .torch_extra import require_torch
 
 _POINTS_AT_ONCE = 1 << 16  # bounds the memory of a large page
 
@@ -59,6 +60,7 @@ def inputs_of(writing: Writing, recipe: Recipe, rows: slice = slice(None)) -> Ar
 
 
 def _lenet(recipe: Recipe, weights: Mapping[str, np.ndarray], device: Device) -> Embedder:
+    require_torch()
     from .lenet import LeNet
     from .torch_network import TorchNetwork
 

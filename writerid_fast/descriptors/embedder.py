@@ -17,6 +17,7 @@ from ..kernels.standardize import standardize_patches
 from . import staging
 from .conventions import as_bytes, as_squares, require_dark_on_white
 from .mapped import release
+from .torch_extra import require_torch
 
 if TYPE_CHECKING:
     import torch
@@ -54,6 +55,7 @@ class Embedder:
         self._network = fused = FusedResNet(self._weights)
         with self.device.current():
             if self.device.is_cuda and not cuda.has_tensor_cores():
+                require_torch()
                 from .resnet import ResNet
                 from .torch_network import TorchNetwork
 

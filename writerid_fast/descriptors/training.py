@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from ..kernels.dense import named
+from ..kernels.dense import layers_in, named
 from ..kernels.runtime import threads
 from ..kernels.runtime.arrays import Array, is_cupy, to_host
 from ..progress import Progress, silent
@@ -50,10 +50,11 @@ def train_network(
     device: str = "auto",
     stage: Stage = UNSAVED,
     progress: Progress | None = None,
+    start: dict[str, np.ndarray] | None = None,
 ) -> dict[str, np.ndarray]:
     """The weights of a network trained on uint8 (n, 32, 32) `patches` with `labels` in [0, n_classes).
 
-    They are the state dict of a `ResNet` or `LeNet`, or a dense network's integer layers.
+    They are the state dict of a `ResNet` or `LeNet`, or a dense network's integer layers. It goes on from such weights in `start`.
     The run is saved to `stage` every minute and every epoch, and continues from there.
     """
     place = _torch_device(str(device), is_cupy(patches))
@@ -61,6 +62,10 @@ def train_network(
     _check_examples(patches, labels, n_classes)
     schedule = _scaled_to(len(patches), schedule or Schedule())
     model = _classifier(architecture, depth, n_classes, seed)
+    if start and isinstance(model[0], Dense):
+        model[0].load_rounded(layers_in(start, "dense"))
+    elif start:
+        model[0].load_state_dict({name: torch.tensor(array) for name, array in start.items()})
     steps: GradientSteps
     if isinstance(model[0], Dense):
         steps = DenseSteps(model, _halved(patches), labels.long(), schedule, threads.count())

@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 
 from ..encoding.encoders import ENCODERS
+from ..estimators.soft_whitening import SoftWhitening
+from ..ranking.same_hand import Calibration
 from ..recipes import Recipe
 from ..storage.tensor_file import TensorFormat, canonical_json
 
@@ -44,6 +46,8 @@ _LATER_ENCODING_SETTINGS = (
     "declutter",
     "finder",
 )
+# The noise of the bundled models whose files do not hold it, by the start of their fingerprints.
+_KNOWN_NOISE = {"b25f9abef405744c": 0.2867}
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,8 +60,12 @@ class Contents:
     mean: np.ndarray
     components: np.ndarray
     negatives: np.ndarray | None = None
+    chance: tuple[float, float] | None = None
+    """The noise and the baseline of a `Calibration`. They change no vector, so the fingerprint leaves them out."""
 
     def __post_init__(self) -> None:
+        if self.chance is not None and not (len(self.chance) == 2 and all(0 <= part < 1e3 for part in self.chance)):
+            raise ValueError(f"the calibration must be two small numbers, not {self.chance}")
         if self.codebooks.ndim != 3 or not self.codebooks.size:
             raise ValueError(f"codebooks must have a shape (books, clusters, columns), not {self.codebooks.shape}")
         width = ENCODERS[self.recipe.encoder].width(self.codebooks.shape)
@@ -80,6 +88,17 @@ class Contents:
     def arrays(self) -> dict[str, np.ndarray]:
         """The arrays as the file holds them."""
         return self._named() | {"whitening.components": _halved_if_exact(np.asarray(self.components, order="C"))}
+
+    def calibration(self, fingerprint: str) -> Calibration | None:
+        """None for a model of an earlier release that was never the bundled one."""
+        if self.chance is not None:
+            return self.calibration_with(*self.chance)
+        return self.calibration_with(noise) if (noise := _KNOWN_NOISE.get(fingerprint[:16])) else None
+
+    def calibration_with(self, noise: float, baseline: float = 0.0) -> Calibration:
+        if self.recipe.whitening != "shrink" or self.negatives is not None:
+            return Calibration(noise, baseline)
+        return Calibration(noise, baseline, SoftWhitening(self.mean, self.components), len(self.codebooks))
 
     def fingerprint(self) -> str:
         """A hash of what decides the vectors: the arrays, and the settings and version of the encoding steps."""
@@ -128,6 +147,8 @@ def write(contents: Contents, path: str | os.PathLike[str]) -> None:
     unknown = {1: _EARLIER, 2: _FORMAT_2}.get(version, {})
     settings = {name: value for name, value in settings.items() if name not in unknown}
     metadata = {"format_version": version, "recipe": settings}
+    if contents.chance is not None:  # Earlier releases pass over it.
+        metadata["calibration"] = contents.chance
     metadata["sha256"] = digest(canonical_json(metadata), contents.arrays)
     FORMAT.write(path, metadata, contents.arrays)
 
@@ -144,6 +165,7 @@ def read(path: str | os.PathLike[str]) -> Contents:
             arrays["whitening.mean"],
             components.astype(np.float32) if components.dtype == np.float16 else components,  # quicker to check
             arrays.get("exemplars.negatives"),
+            tuple(metadata["calibration"]) if "calibration" in metadata else None,
         )
 
 

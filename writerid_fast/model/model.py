@@ -1,8 +1,9 @@
 """A trained model: from pages to vectors whose cosine says how alike their hands are."""
 
 import os
-from collections.abc import Callable, Generator, Mapping, Sized
+from collections.abc import Callable, Generator, Iterable, Mapping, Sized
 from contextlib import closing
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -20,13 +21,18 @@ from ..kernels.vlad import checked_offsets
 from ..pages import PageInput, PageInputs, is_unreadable, single_page
 from ..pages.find import each_input
 from ..progress import Progress, silent
+from ..ranking.same_hand import Calibration
 from ..recipes import Recipe
 from ..streaming import Outcome
 from ..writing import Writing, centres_on_page, find_writing, map_for
+from ..writing.amount import strokes_in
 from ..writing.finder import NETWORKS
 from ..writing.inspection import inspect_page
 from . import file as model_file
 from .batching import describe_pages
+from .calibrating import calibrate
+from .hands import Segment, lines_of_pages, segments_of
+from .own_points import at_points, checked_points, masked, patch_sizes
 from .page_space import PageSpace, on_host
 
 BUNDLED_MODEL = Path(__file__).with_name("default.safetensors")
@@ -63,14 +69,15 @@ class Model:
         device: str | Device = "auto",
         threads: int | None = None,
         negatives: Array | None = None,
+        chance: tuple[float, float] | None = None,
     ) -> None:
         self.device, self.threads = resolve(device), threads
         self.recipe = recipe
         self.network_weights = {name: to_host(weight, name) for name, weight in network_weights.items()}
         self.codebooks, self.mean, self.components = map(on_host, (codebooks, mean, components))
         self.negatives = None if negatives is None else on_host(negatives)
-        self._contents = model_file.Contents(
-            recipe, self.network_weights, self.codebooks, self.mean, self.components, self.negatives
+        self.contents = model_file.Contents(
+            recipe, self.network_weights, self.codebooks, self.mean, self.components, self.negatives, chance
         )
         self.describer = Describer(recipe, self.network_weights, self.device)
         self.embedder, self._encoder = self.describer.embedder, ENCODERS[recipe.encoder]
@@ -83,6 +90,15 @@ class Model:
             if self.device.is_cuda:  # Other streams will read these.
                 self.device.xp.cuda.get_current_stream().synchronize()
 
+    @classmethod
+    def of(cls, contents: model_file.Contents, device: str | Device = "auto", threads: int | None = None) -> "Model":
+        parts = contents.network_weights, contents.codebooks, contents.mean, contents.components
+        return cls(contents.recipe, *parts, device, threads, contents.negatives, contents.chance)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """For other processes, which set up the device anew."""
+        return Model.of, (replace(self.contents), str(self.device), self.threads)
+
     def __repr__(self) -> str:
         return f"Model(recipe={self.recipe.name!r}, dimensions={self.dimensions}, device='{self.device}')"
 
@@ -94,11 +110,16 @@ class Model:
     @cached_property
     def fingerprint(self) -> str:
         """Vectors can be compared only if their models have the same fingerprint."""
-        return self._contents.fingerprint()
+        return self.contents.fingerprint()
+
+    @cached_property
+    def calibration(self) -> Calibration | None:
+        """What turns its vectors into the probability of a shared hand. `train` and `adapt` measure it."""
+        return self.contents.calibration(self.fingerprint)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as one safetensors file. An earlier file stays intact until the new one is complete."""
-        model_file.write(self._contents, path)
+        model_file.write(self.contents, path)
 
     def encode(self, pages: PageInputs, *, threads: int | None = None, progress: Progress = silent) -> np.ndarray:
         """One float32 unit row for each path or grey uint8 array.
@@ -133,19 +154,49 @@ class Model:
 
     def patches(self, page: PageInput) -> np.ndarray:
         """The patches that the recipe cuts from the page: uint8 (n, 32, 32), dark ink on light paper."""
-        return self._with_writing(page, lambda writing: to_host(writing.patches()))
+        return self.on_writing(page, lambda writing: to_host(writing.patches()))
 
-    def describe(self, page: PageInput) -> tuple[np.ndarray, np.ndarray]:
-        """The centres of those patches, float32 (n, 2) as x and y in the page's own pixels, and their descriptors."""
-        return self._with_writing(
-            page, lambda writing: (centres_on_page(writing), to_host(self.describer.of_writing(writing)))
-        )
+    def describe(
+        self, page: PageInput, *, mask: Array | None = None, points: Array | None = None, sizes: bool = False
+    ) -> tuple[np.ndarray, ...]:
+        """The centres of those patches, float32 (n, 2) as x and y in the page's own pixels, and their descriptors.
+
+        Only the ink counts where `mask`, of the page's shape, is not 0. `points` take the place of the model's own
+        centres. With `sizes`, a third array has each patch's side in the page's pixels.
+        """
+        source = single_page(page) if mask is None else masked(single_page(page), mask)
+        chosen = None if points is None else checked_points(points)
+
+        def use(writing: Writing) -> tuple[np.ndarray, ...]:
+            if chosen is None:
+                found = centres_on_page(writing), to_host(self.describer.of_writing(writing))
+            elif len(chosen):
+                writing = at_points(writing, chosen)
+                found = chosen, to_host(self.describer.of_writing(writing))
+            else:
+                found = chosen, np.empty((0, self.describer.n_features), np.float32)
+            return (*found, patch_sizes(writing)[: len(found[0])]) if sizes else found
+
+        return self.on_writing(source, use)
 
     def writing(self, page: PageInput) -> np.ndarray:
         """uint8 of the page's own shape: 0 where its ink counts as handwriting, and 255 elsewhere."""
-        return self._with_page(
-            page, lambda grey: inspect_page(grey, self.recipe, self.describer.finder).writing, Device()
-        )
+
+        def inspect(grey: np.ndarray, selection: np.ndarray | None = None) -> np.ndarray:
+            return inspect_page(grey, self.recipe, self.describer.finder, selection).writing
+
+        return _only(map_for(self.recipe, inspect, single_page(page), Device(), self.threads))
+
+    def same_hand(self, first: PageInput, second: PageInput) -> float:
+        """The probability that one hand wrote both pages."""
+        pages = [single_page(page, position) for position, page in enumerate((first, second))]
+        vectors, strokes = zip(*(_only([each]) for each in self.outcomes(pages, also=strokes_in)), strict=True)
+        calibration = self.calibration or calibrate(self, pages)
+        return float(calibration.probability(np.array(vectors), np.array(strokes))[0, 1])
+
+    def hands(self, page: PageInput) -> list[Segment]:
+        """The page's writing, cut where the hand changes. A page in one hand is one segment."""
+        return segments_of(_only(lines_of_pages(self, single_page(page))))
 
     def embed(self, patches: Array, out: Array | None = None, *, check: bool = True) -> Array:
         """The patches' descriptors, float32 (n, 64) from a network. Both arrays may be memory-mapped and larger than memory.
@@ -184,21 +235,21 @@ class Model:
             vectors[caller.xp.asarray(np.diff(offsets) == 0)] = 0
             return caller.give(vectors)
 
-    def _with_writing(self, page: PageInput, use: Callable[[Writing], Any]) -> Any:
-        def find_and_use(grey: Array) -> Any:
+    def on_writing(self, page: PageInput, use: Callable[[Writing], Any], threads: int | None = None) -> Any:
+        """`use(writing)` for one page, on the model's device."""
+
+        def find_and_use(grey: Array, selection: np.ndarray | None = None) -> Any:
             with self.device.current():
-                return use(find_writing(grey, self.recipe, self.describer.finder))
+                return use(find_writing(grey, self.recipe, self.describer.finder, selection))
 
-        return self._with_page(page, find_and_use, self.device)
+        return _only(map_for(self.recipe, find_and_use, single_page(page), self.device, threads or self.threads))
 
-    def _with_page(self, page: PageInput, use: Callable[[Array], Any], device: Device) -> Any:
-        [(_, value, error)] = map_for(self.recipe, use, single_page(page), device, self.threads)
-        if error is not None:
-            raise error
-        return value
+    def pool(self, descriptors: Array, offsets: np.ndarray) -> Array:
+        """As `aggregate`, but on the device, unchecked, and before the whitening."""
+        return self._encoder.encode(descriptors, offsets, self._codebooks, self.recipe.power)
 
     def _aggregate(self, descriptors: Array, offsets: np.ndarray) -> Array:
-        return self._space.transform(self._encoder.encode(descriptors, offsets, self._codebooks, self.recipe.power))
+        return self._space.transform(self.pool(descriptors, offsets))
 
 
 def load_model(
@@ -207,15 +258,21 @@ def load_model(
     """The model that `Model.save` wrote to `path`, or the bundled one."""
     path, device = BUNDLED_MODEL if path is None else path, resolve(device)
     saved = model_file.read(path)
-    parts = saved.network_weights, saved.codebooks, saved.mean, saved.components
     with model_file.FORMAT.blaming(path):
-        return Model(saved.recipe, *parts, device, threads, saved.negatives)
+        return Model.of(saved, device, threads)
 
 
 def bundled_finder() -> dict[str, np.ndarray]:
     """The weights that find the handwriting. Training them takes annotated pages, so every model gets these."""
     weights = model_file.read(BUNDLED_MODEL).network_weights
     return {name: array for name, array in weights.items() if name.partition(".")[0] in NETWORKS}
+
+
+def _only(outcomes: Iterable[Outcome]) -> Any:
+    [(_, value, error)] = outcomes
+    if error is not None:
+        raise error
+    return value
 
 
 def _page_batches(offsets: np.ndarray) -> Generator[tuple[int, int], None, None]:

@@ -12,9 +12,7 @@ import numpy as np
 
 from ..pages import Page, is_unreadable
 from ..progress import Progress, silent
-from ..ranking import adapt
 from ..ranking.metrics import evaluate
-from ..recipes import PROTOCOLS
 from ..storage.atomic import replacing
 from ..storage.npy_file import mapped_rows
 
@@ -94,11 +92,8 @@ class PageVectors:
 
     def evaluate(self, writers: Mapping[str, str | None], protocol: str | None = None) -> dict[str, float]:
         """`writerid_fast.evaluate`, given every page's writer by name. The pages that were left out are misses."""
-        protocol = protocol or self.protocol
-        if protocol not in PROTOCOLS:
-            raise ValueError(f"protocol must be one of {', '.join(PROTOCOLS)}, not {protocol!r}")
-        vectors = adapt(self.vectors) if protocol == "collection" else self.vectors
-        return evaluate(vectors, [writers[page] for page in self.pages], [writers[page] for page in self.left_out])
+        labels, missing = ([writers[page] for page in pages] for pages in (self.pages, self.left_out))
+        return evaluate(self.vectors, labels, missing, protocol=protocol or self.protocol)
 
 
 def write_vectors(

@@ -5,6 +5,7 @@ import os
 import numpy as np
 
 from ..descriptors.describer import Describer
+from ..descriptors.torch_extra import require_torch
 from ..kernels.runtime import threads as kernel_threads
 from ..kernels.runtime.devices import resolve
 from ..model import Model
@@ -19,7 +20,7 @@ from .writers import Labels, labelled_pages
 
 def train(
     pages: PageInputs,
-    recipe: str | Recipe = "default",
+    recipe: str | Recipe | None = None,
     seed: int = 0,
     device: str = "auto",
     threads: int | None = None,
@@ -27,22 +28,33 @@ def train(
     progress: Progress | None = None,
     *,
     labels: Labels | None = None,
+    start: Model | None = None,
 ) -> Model:
     """Learn a model from files, folders or grey arrays. Unreadable and blank pages are logged and skipped.
 
     `labels` are needed only where the writers are the targets, and let exemplar SVMs validate their C. They are a
     table, "folders", "names" (the start of each file's name), a dict by page name, or a list with one for each input.
 
+    The network goes on from the weights of the model `start`. The `recipe` is then that model's, and else "default".
+
     Finished work is saved in the file `checkpoint`. A later call takes from it whatever its pages and settings share.
     """
     if not 0 <= seed < 2**32:
         raise ValueError(f"seed must be from 0 to 2**32 - 1, not {seed}")
-    recipe, place, progress = get_recipe(recipe), resolve(device), progress or silent
+    recipe = get_recipe(recipe or (start.recipe if start else "default"))
+    place, progress = resolve(device), progress or silent
+    if recipe.has_network:
+        require_torch()
+    if start and not (recipe.has_network and _network_of(recipe) == _network_of(start.recipe)):
+        raise ValueError(
+            f"training goes on only from the recipe's own network, but the recipe has {_network_of(recipe)} "
+            f"and the model {_network_of(start.recipe)}"
+        )
     if recipe.has_network and recipe.targets == "clusters" and recipe.n_classes < 2:
         raise ValueError(f"a network needs at least 2 classes to tell apart, but n_classes is {recipe.n_classes}")
     found, writers = labelled_pages(pages, labels, recipe)
     with kernel_threads.limit(threads), place.current(), plain_reductions(place), saving_to(checkpoint) as stage:
-        return learn(Run(recipe, seed, device, progress, writers, stage), found)
+        return learn(Run(recipe, seed, device, progress, writers, stage, start=start and start.network_weights), found)
 
 
 def learn(run: Run, pages: list[Page], weights: dict[str, np.ndarray] | None = None) -> Model:
@@ -56,4 +68,9 @@ def learn(run: Run, pages: list[Page], weights: dict[str, np.ndarray] | None = N
     codebooks = run.fit_codebooks(describer, sample)  # k-means on those descriptors
     pages, vectors = run.encode_with_rescans(describer, codebooks, sample)  # m-VLAD
     space = run.fit_space(pages, vectors)  # PCA whitening, and exemplar SVMs
-    return Model(space.recipe, weights, codebooks, space.mean, space.components, run.device, negatives=space.negatives)
+    model = Model(space.recipe, weights, codebooks, space.mean, space.components, run.device, negatives=space.negatives)
+    return run.calibrate(model, sample)  # ours: how sure a cosine makes one
+
+
+def _network_of(recipe: Recipe) -> str:
+    return f"a ResNet-{recipe.depth}" if recipe.descriptor == "resnet" else f"the descriptor {recipe.descriptor!r}"

@@ -5,6 +5,8 @@ import numpy as np
 from ..descriptors.describer import Describer
 from ..kernels.runtime.arrays import Array
 from ..kernels.runtime.devices import Device, resolve
+from ..model import Model
+from ..model.calibrating import calibrated
 from ..model.file import digest
 from ..model.model import bundled_finder
 from ..model.page_space import PageSpace
@@ -14,7 +16,7 @@ from ..recipes import Recipe
 from ..storage.checkpoint import UNSAVED, Stage
 from ..streaming.resuming import of_pages
 from ..surrogates import Sample
-from ..writing.finder import Finder
+from ..writing.finder import NETWORKS, Finder
 from . import stages
 from .gpu_start import rehearsing
 from .page_space import fit_space
@@ -33,8 +35,11 @@ class Run:
         writers: Writers | None = None,
         stage: Stage = UNSAVED,
         finder_weights: dict[str, np.ndarray] | None = None,
+        start: dict[str, np.ndarray] | None = None,
     ) -> None:
-        self.finder_weights = (finder_weights or bundled_finder()) if recipe.finder else {}
+        own = {name: array for name, array in (start or {}).items() if name.partition(".")[0] in NETWORKS}
+        self.finder_weights = (finder_weights or own or bundled_finder()) if recipe.finder else {}
+        self._start = start and {name: array for name, array in start.items() if name not in own}
         self.recipe, self.device = recipe, resolve(device)
         self._torch_device = device  # Under "auto", torch decides for itself.
         self._seed, self._progress, self._writers, self._stage = seed, progress, writers, stage
@@ -65,10 +70,17 @@ class Run:
         return targets
 
     def learn_descriptor(self, sample: Sample, targets: Array) -> dict[str, np.ndarray]:
-        stage = self._next("weights", stages.DESCRIPTOR_FIELDS)
+        stage = self._next("weights", stages.DESCRIPTOR_FIELDS, *([digest("", self._start)] if self._start else []))
         return stage.once(
             lambda: stages.learn_descriptor(
-                sample, targets, self.recipe, self._seed, self._torch_device, self._progress, stage.part("unfinished")
+                sample,
+                targets,
+                self.recipe,
+                self._seed,
+                self._torch_device,
+                self._progress,
+                stage.part("unfinished"),
+                self._start,
             )
         )
 
@@ -89,6 +101,10 @@ class Run:
 
     def fit_space(self, pages: list[Page], vectors: np.ndarray) -> PageSpace:
         return fit_space(vectors, self.recipe, self._seed, self.device, self._writers_of(pages), self._stage)
+
+    def calibrate(self, model: Model, sample: Sample) -> Model:
+        """Centred vectors need no baseline, which is as well where one hand wrote all the pages."""
+        return calibrated(model, sample.pages, None if self.recipe.whitening == "none" else 0.0, self._progress)
 
     def _next(self, name: str, fields: tuple[str, ...], *others: object) -> Stage:
         self._stage = self._stage.then(name, self.recipe.settings(*fields), *others)

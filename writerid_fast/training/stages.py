@@ -116,6 +116,7 @@ def learn_descriptor(
     device: str | Device,
     progress: Progress = silent,
     stage: Stage = UNSAVED,
+    start: dict[str, np.ndarray] | None = None,
 ) -> dict[str, np.ndarray]:
     """The weights of a `Describer`: a network's, RootSIFT's principal components, or none for Zernike moments."""
     if recipe.descriptor == "zernike":
@@ -137,6 +138,7 @@ def learn_descriptor(
         device=str(device),
         stage=stage,
         progress=progress,
+        start=start,
     )
 
 

@@ -12,81 +12,56 @@ from ...streaming import ordered_map
 from ..search.codes import packed
 from ..search.scan import SHORT_BYTES, ShortIndex, signs_of
 from ..store.vectors import batches
-from .neighbours import Neighbourhood
+from .partition import PAIRS_SAMPLED, PRIME, Evidence, Partition, mean_evidence
 
-PAIRS_SAMPLED = 32  # Two groups with more pairs of pages than this are judged by a sample of them.
 BARS = 8
 LINKED_GROUPS = 8
 RELINKINGS = 3
-_HOPELESS = 0.7  # A link below this share of the threshold is dropped.
-_PRIME = 2_654_435_761  # Its multiples visit every pair once, in a scattered order.
-_LINKS_AT_ONCE = 1 << 15
+_FIRST_BAR, _HOPELESS = 5.0, -1.5  # Evidence above the threshold. A link that is hopeless is dropped.
 
 
-class Partition:
-    """`labels` gives each page's group, and `order[starts[g]:][:sizes[g]]` the pages of group g."""
-
-    def __init__(self, labels: np.ndarray) -> None:
-        self.labels, self.sizes, self.order = labels, np.bincount(labels), np.argsort(labels, kind="stable")
-        self.starts = np.cumsum(self.sizes) - self.sizes
-
-
-def agglomerate(near: Neighbourhood, threshold: float) -> list[np.ndarray]:
-    """Each group's pages, the most typical first."""
-    pages = np.arange(len(near.codes))
-    groups, links = Partition(pages), np.stack([pages.repeat(near.neighbours.shape[1]), near.neighbours.ravel()])
-    for _ in range(1 + RELINKINGS):
-        before, groups = groups, _merged(groups, links, near, threshold)
-        if len(groups.sizes) == len(before.sizes):
+def agglomerate(
+    groups: Partition, has_writer: np.ndarray, neighbours: np.ndarray, codes: np.ndarray, gain: Evidence
+) -> Partition:
+    """Joins groups for as long as that has a mean `gain`, but never two that have writers."""
+    is_named = has_writer[groups.labels]
+    links = groups.labels[np.stack([np.arange(len(neighbours)).repeat(neighbours.shape[1]), neighbours.ravel()])]
+    for relinking in range(1 + RELINKINGS):
+        before, groups = groups, _merged(groups, is_named, links, gain)
+        if relinking and len(groups.sizes) == len(before.sizes) or groups.sizes.max() == 1:
             break
         # A page's neighbours may all lie in its own book, so the groups look for neighbours of their own.
-        links = _links_between(groups, near.codes)
-    typicality = _mean_likeness(Partition(pages), pages, groups, groups.labels, near)
-    return np.split(np.lexsort((-typicality, groups.labels)), groups.starts[1:])
+        links = _links_between(groups, codes)
+    return groups
 
 
-def _merged(groups: Partition, links: np.ndarray, near: Neighbourhood, threshold: float) -> Partition:
-    bars = iter(np.linspace(1, threshold, BARS + 1)[1:])
+def _merged(groups: Partition, is_named: np.ndarray, links: np.ndarray, gain: Evidence) -> Partition:
+    bars = iter(np.linspace(_FIRST_BAR, 0, BARS))
     scores = np.full(links.shape[1], np.nan)
     while True:
         count, links = len(groups.sizes), np.sort(links, axis=0).astype(np.int64)
+        has_writer = np.bincount(groups.labels, is_named) > 0
         _, distinct = np.unique(links[0] * count + links[1], return_index=True)
-        distinct = distinct[links[0, distinct] != links[1, distinct]]
+        distinct = distinct[(links[0, distinct] != links[1, distinct]) & ~has_writer[links[:, distinct]].all(axis=0)]
         links, scores = links[:, distinct], scores[distinct]
         unknown = np.isnan(scores)
-        scores[unknown] = _mean_likeness(groups, links[0, unknown], groups, links[1, unknown], near)
-        links, scores = links[:, scores >= _HOPELESS * threshold], scores[scores >= _HOPELESS * threshold]
+        scores[unknown] = mean_evidence(groups, links[0, unknown], groups, links[1, unknown], gain)
+        links, scores = links[:, scores >= _HOPELESS], scores[scores >= _HOPELESS]
 
-        bar = next(bars, threshold)
-        chosen = _best_of_each(links[:, scores >= bar], scores[scores >= bar])
-        if not chosen.size and bar == threshold:
+        bar = next(bars, 0)
+        chosen = _best_of_each(links[:, scores >= bar], scores[scores >= bar], ~has_writer)
+        if not chosen.size and bar == 0:
             return groups
         _, joined = connected_components(coo_array((np.ones(chosen.shape[1]), chosen), (count, count)), directed=False)
         groups, links = Partition(joined[groups.labels]), joined[links]
         scores[(np.bincount(joined)[links] > 1).any(axis=0)] = np.nan
 
 
-def _best_of_each(links: np.ndarray, scores: np.ndarray) -> np.ndarray:
+def _best_of_each(links: np.ndarray, scores: np.ndarray, may_choose: np.ndarray) -> np.ndarray:
+    """Each group chooses at most one link, so no chain of them can lead from one that may not choose to another."""
     ends = links[:, np.argsort(-scores, kind="stable")]
-    _, firsts = np.unique(ends.T.ravel(), return_index=True)
-    return ends[:, firsts // 2]
-
-
-def _mean_likeness(
-    left: Partition, ones: np.ndarray, right: Partition, others: np.ndarray, near: Neighbourhood
-) -> np.ndarray:
-    """Between each group `ones[i]` of `left` and `others[i]` of `right`."""
-    means = np.empty(len(ones))
-    for first in range(0, len(ones), _LINKS_AT_ONCE):
-        one, other = ones[first : first + _LINKS_AT_ONCE], others[first : first + _LINKS_AT_ONCE]
-        pairs = left.sizes[one] * right.sizes[other]
-        link, draw = np.nonzero(np.arange(PAIRS_SAMPLED) < pairs[:, None])
-        row, column = np.divmod(draw * _PRIME % pairs[link], right.sizes[other][link])
-        likeness = near.likeness(
-            left.order[left.starts[one][link] + row], right.order[right.starts[other][link] + column]
-        )
-        means[first : first + len(one)] = np.bincount(link, likeness) / np.bincount(link)
-    return means
+    choosers, firsts = np.unique(ends.T.ravel(), return_index=True)
+    return ends[:, firsts[may_choose[choosers]] // 2]
 
 
 def _links_between(groups: Partition, codes: np.ndarray) -> np.ndarray:
@@ -94,7 +69,7 @@ def _links_between(groups: Partition, codes: np.ndarray) -> np.ndarray:
 
     def sums(some: np.ndarray) -> np.ndarray:
         group, draw = np.nonzero(np.arange(PAIRS_SAMPLED) < groups.sizes[some, None])
-        pages = groups.order[groups.starts[some][group] + draw * _PRIME % groups.sizes[some][group]]
+        pages = groups.order[groups.starts[some][group] + draw * PRIME % groups.sizes[some][group]]
         membership = csr_array((np.ones(len(group), np.float32), (group, np.arange(len(group)))))
         return membership @ signs_of(codes[pages, :SHORT_BYTES])
 

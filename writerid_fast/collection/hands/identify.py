@@ -1,93 +1,64 @@
-"""Name a query's writer, or none. A softmax over the known writers and "none of these" gives the confidence."""
+"""Name a query's writer, or say that it is none of the known ones, or that one cannot tell."""
 
-from typing import NamedTuple
+from dataclasses import replace
 
 import numpy as np
 
+from ...ranking.open_set import CANDIDATES, verdict_of, writer_probabilities
+from ...ranking.shortlist import SHORTLIST
 from ..answers import Candidate, Identification
-from ..search.matches import SHORTLIST, compare
+from ..search.likeness import Likeness
+from ..search.matches import compare, match
 from ..search.queries import ResolvedQuery
 from ..search.space import Scores
-from ..search.state import NONE, State
-from .calibration import Calibration
+from ..search.state import NONE
 
-CANDIDATES = 5
-PAGES_A_WRITER = 3
-# The logits rise with the collection's size. Carried on to a large one, they would name a writer for any query.
-LARGEST_CALIBRATED = 250
+PAGES_A_WRITER = 4
 
 
-class Evidence(NamedTuple):
-    """For the nearest writers: their best pages, those pages' scores, and a row of features each."""
-
-    pages: list[int]
-    scores: np.ndarray
-    features: np.ndarray
-    duplicates: np.ndarray
-
-
-def identify(probe: ResolvedQuery, state: State, other_documents: bool, calibration: Calibration) -> Identification:
-    calibrated = calibration.model == state.header.model
-    if probe.vector is None:
-        return Identification(query=probe.name, problem=probe.problem, image=probe.image, calibrated=calibrated)
-    evidence = writer_evidence(probe, state, other_documents)
-    duplicates = [state.rows[number].name for number in evidence.duplicates]
-    if not evidence.pages:
-        problem = "no evidence: no labelled page is left to compare it with"
-        return Identification(query=probe.name, problem=problem, image=probe.image, duplicates=duplicates)
-    # A large collection's whitening is fitted on few of its pages, so those score as new ones do.
-    weights = calibration.stored_page if probe.is_stored and not state.is_large else calibration.new_page
-    logits = evidence.features @ weights
-    if probe.strokes is not None:
-        logits *= trust(np.array(probe.strokes), calibration.half_trust_strokes)
-    *known, unknown = probabilities(logits)
-    candidates = [
-        Candidate(str(state.rows[number].writer), float(probability), state.match(number, score))
-        for number, score, probability in zip(evidence.pages, evidence.scores, known, strict=True)
-    ]
-    candidates.sort(key=lambda candidate: -candidate.probability)
-    return Identification(
-        query=probe.name,
-        image=probe.image,
-        writer=candidates[0].writer if max(known) > unknown else None,
-        confidence=float(max(*known, unknown)),
-        calibrated=calibrated,
-        candidates=candidates,
-        duplicates=duplicates,
-    )
+def identify(query: ResolvedQuery, likeness: Likeness, other_documents: bool) -> Identification:
+    """For a page in several hands, the answer is that for the hand that wrote most, and `parts` has each one's."""
+    whole, *parts = (_identified(each, likeness, other_documents) for each in (query, *query.parts))
+    decided = {part.writer for part in parts if part.verdict != "cannot tell"}
+    if len(decided) < 2 and decided <= {whole.writer}:
+        return whole
+    main = max(zip(parts, query.parts, strict=True), key=lambda pair: pair[1].strokes or 0)[0]
+    return replace(main, query=whole.query, image=whole.image, box=None, duplicates=whole.duplicates, parts=parts)
 
 
-def writer_evidence(probe: ResolvedQuery, state: State, other_documents: bool) -> Evidence:
+def _identified(query: ResolvedQuery, likeness: Likeness, other_documents: bool) -> Identification:
     """Labels only say whose pages the scores belong to. Copies of the query are no evidence."""
-    scores, duplicates, allowed = compare(probe, state, other_documents)
-    writers = state.writers.of_pages
-    nearest = _nearest_writers(scores, allowed & ~duplicates & (writers != NONE), writers)
-    best = np.array([scores.cosines[numbers[0]] for numbers in nearest])
-    features, size = [], LARGEST_CALIBRATED if state.is_large else len(writers)
-    for rank, numbers in enumerate(nearest[:CANDIDATES]):
-        cosine_with_mean = scores.cosines[numbers].sum() / np.sqrt(scores.between(numbers).sum())
-        best_rival = np.delete(best, rank).max(initial=0)
-        features.append([1, cosine_with_mean, best_rival, np.log(len(numbers)), np.log(size)])
-    pages = [numbers[0] for numbers in nearest[:CANDIDATES]]
-    return Evidence(pages, best[:CANDIDATES], np.array(features), scores.nearest(duplicates, int(duplicates.sum())))
+    state, writers = likeness.state, likeness.state.writers.of_pages
+    answer = Identification(
+        query=query.name, problem=query.problem, image=query.image, box=query.box, calibrated=likeness.is_calibrated
+    )
+    if query.vector is None:
+        return answer
+    scores, duplicates, allowed = compare(query, state, other_documents)
+    copies = scores.nearest(duplicates, int(duplicates.sum()))
+    answer = replace(answer, duplicates=[state.rows[number].name for number in copies])
+    if not (among := allowed & ~duplicates & (writers != NONE)).any():
+        return replace(answer, problem="no evidence: no labelled page is left to compare it with")
+
+    pages = _pages_of_nearest_writers(scores, among, writers)
+    evidence = likeness.evidence(query.vector, query.strokes, pages)
+    order = np.argsort(-evidence, kind="stable")
+    # A writer is as likely as his best page, so further pages never count against him.
+    best = order[np.sort(np.unique(writers[pages[order]], return_index=True)[1])][:CANDIDATES]
+    known, unknown = writer_probabilities(evidence[best], np.count_nonzero(np.bincount(writers[among])), query.strokes)
+    candidates = [
+        Candidate(str(state.rows[page].writer), float(share), match(state, page, scores.cosines[page], its_evidence))
+        for page, share, its_evidence in zip(pages[best], known, evidence[best], strict=True)
+    ]
+    verdict = verdict_of(float(known[0]), float(unknown), query.strokes)
+    writer, confidence = (candidates[0].writer, known[0]) if verdict == "named" else (None, unknown)
+    return replace(answer, verdict=verdict, writer=writer, confidence=float(confidence), candidates=candidates)
 
 
-def _nearest_writers(scores: Scores, among: np.ndarray, writers: np.ndarray) -> list[np.ndarray]:
-    """The nearest pages of the candidates and of one rival, best writer first."""
+def _pages_of_nearest_writers(scores: Scores, among: np.ndarray, writers: np.ndarray) -> np.ndarray:
     found: list[int] = []
     while len(found) <= CANDIDATES and (left := among & ~np.isin(writers, found)).any():
         found += dict.fromkeys(writers[scores.nearest(left, SHORTLIST)].tolist())  # One writer may fill a shortlist.
-    nearest = [scores.nearest(among & (writers == writer), PAGES_A_WRITER) for writer in found[: CANDIDATES + 1]]
-    return sorted(nearest, key=lambda numbers: -scores.cosines[numbers[0]])
-
-
-def trust(strokes: np.ndarray, half_trust_strokes: float) -> np.ndarray:
-    """Scales the logits, so that less writing lowers the confidence in any answer, "none of these" included."""
-    return strokes / (strokes + half_trust_strokes)
-
-
-def probabilities(logits: np.ndarray) -> np.ndarray:
-    """One for each writer along the last axis, and then one for "none of these", whose logit is 0."""
-    logits = np.concatenate([logits, np.zeros((*logits.shape[:-1], 1))], axis=-1)
-    odds = np.exp(logits - logits.max(axis=-1, keepdims=True))
-    return odds / odds.sum(axis=-1, keepdims=True)
+    return np.concatenate(
+        [scores.nearest(among & (writers == writer), PAGES_A_WRITER) for writer in found[: CANDIDATES + 1]]
+    )

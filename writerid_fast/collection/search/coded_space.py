@@ -15,11 +15,11 @@ import numpy as np
 from ... import kernels
 from ...kernels.runtime import threads
 from ...progress import Progress
-from ...ranking import SoftWhitening
+from ...ranking import FITTING, SoftWhitening
 from ..store.cache import Cache, key_of
 from ..store.vectors import Numbers, Stored, batches
 from . import codes, scan
-from .space import SAME_VECTOR_SCORE, best_first, fit_whitening, fitted_pages, whitening_settings
+from .space import SAME_VECTOR_SCORE, best_first, fit_whitening, fitted_pages
 
 logger = logging.getLogger(__name__)
 REFINED, READ = 48, 6  # Pages that reach the second and the third step, for each that is asked for.
@@ -41,7 +41,7 @@ class CodedSpace:
     def __init__(self, stored: Stored, cache: Cache, progress: Progress) -> None:
         self.stored, self.cache = stored, cache
         sample = fitted_pages(stored)
-        key = key_of(whitening_settings(), [stored.hashes[number] for number in sample])
+        key = key_of(FITTING, [stored.hashes[number] for number in sample])
         self.whitening = SoftWhitening(**cache.get(WHITENING_FILE, key, lambda: fit_whitening(stored, sample)))
         self.codes = codes.load_codes(stored, cache, progress)
         cache.sweep([WHITENING_FILE, NEIGHBOURS_FILE, *codes.FILES])

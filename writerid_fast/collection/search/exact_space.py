@@ -2,17 +2,17 @@
 
 import numpy as np
 
-from ...ranking import SoftWhitening
+from ...ranking import FITTING, SoftWhitening
 from ..store.cache import Arrays, Cache, key_of
 from ..store.vectors import Numbers, Stored, batches
-from .space import best_first, fit_whitening, fitted_pages, whitening_settings
+from .space import best_first, fit_whitening, fitted_pages
 
 _FILE = "whitened"
 
 
 class ExactSpace:
     def __init__(self, stored: Stored, cache: Cache) -> None:
-        arrays = cache.get(_FILE, key_of(whitening_settings(), stored.hashes), lambda: _whitened(stored))
+        arrays = cache.get(_FILE, key_of(FITTING, stored.hashes), lambda: _whitened(stored))
         cache.sweep([_FILE])
         self.whitening = SoftWhitening(arrays["mean"], arrays["components"])
         self._vectors, self._sketches = arrays["vectors"], arrays["sketches"]

@@ -4,15 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...ranking import MIN_PAGES_TO_RERANK, rerank_cosines
-from ..answers import SearchResult
+from ...ranking.same_hand import probability
+from ...ranking.shortlist import SHORTLIST, reranked
+from ..answers import Match, SearchResult
 from ..store.measure import COPY_SCORE, COPY_SKETCH_COSINE, sketch_cosines
+from .likeness import Likeness
 from .queries import ResolvedQuery
 from .space import SAME_VECTOR_SCORE, Scores
 from .state import NONE, State
-
-SHORTLIST = 64
-RERANKED_SHARE = 0.25  # More gains nothing further down the list, and costs first places.
 
 
 class Comparison(NamedTuple):
@@ -23,44 +22,42 @@ class Comparison(NamedTuple):
     allowed: np.ndarray
 
 
-def search(probe: ResolvedQuery, state: State, top: int, other_documents: bool) -> SearchResult:
-    if probe.vector is None:
-        return SearchResult(query=probe.name, problem=probe.problem, image=probe.image)
-    scores, duplicates, allowed = compare(probe, state, other_documents)
+def search(query: ResolvedQuery, likeness: Likeness, top: int, other_documents: bool) -> SearchResult:
+    if query.vector is None:
+        return SearchResult(query=query.name, problem=query.problem, image=query.image, box=query.box)
+    scores, duplicates, allowed = compare(query, likeness.state, other_documents)
     numbers = scores.nearest(allowed, max(top, SHORTLIST))
-    blended = _reranked(numbers, scores)
+    blended = reranked(scores.cosines[numbers], scores.between(numbers[:SHORTLIST])) if len(numbers) else np.empty(0)
     best = np.lexsort((numbers, -blended))[:top]
-    matches = [state.match(numbers[place], blended[place], duplicates[numbers[place]]) for place in best]
-    return SearchResult(query=probe.name, matches=matches, image=probe.image)
+    evidence = likeness.evidence(query.vector, query.strokes, numbers[best])
+    matches = [
+        match(likeness.state, *found, duplicates[found[0]])
+        for found in zip(numbers[best], blended[best], evidence, strict=True)
+    ]
+    return SearchResult(query=query.name, matches=matches, image=query.image, box=query.box)
 
 
-def compare(probe: ResolvedQuery, state: State, other_documents: bool) -> Comparison:
-    assert probe.vector is not None
-    scores, duplicates = state.space.scores(probe.vector), np.zeros(len(state.rows), bool)
+def match(state: State, number: int, score: float, evidence: np.ndarray, duplicate: bool = False) -> Match:
+    page = state.page(number)
+    return Match(
+        page.name, page.writer, page.document, min(float(score), 1.0), bool(duplicate), float(probability(evidence))
+    )
+
+
+def compare(query: ResolvedQuery, state: State, other_documents: bool) -> Comparison:
+    assert query.whitened is not None
+    scores, duplicates = state.space.scores(query.whitened), np.zeros(len(state.rows), bool)
     near = scores.above(COPY_SCORE)
     duplicates[near] = scores.cosines[near] >= SAME_VECTOR_SCORE
-    duplicates[list(probe.copies)] = True
-    if probe.sketch is not None:
-        duplicates[near] |= sketch_cosines(state.space.sketches(near), probe.sketch) > COPY_SKETCH_COSINE
+    duplicates[list(query.copies)] = True
+    if query.sketch is not None:
+        duplicates[near] |= sketch_cosines(state.space.sketches(near), query.sketch) > COPY_SKETCH_COSINE
     allowed = np.ones(len(duplicates), bool)
     if other_documents:
         documents = state.documents.of_pages
-        own_document = NONE if probe.document is None else state.documents.numbers.get(probe.document, NONE)
-        beside = () if probe.container is None else state.documents_beside(probe.container)
+        own_document = NONE if query.document is None else state.documents.numbers.get(query.document, NONE)
+        beside = () if query.container is None else state.documents_beside(query.container)
         allowed = ~np.isin(documents, [own_document, *beside, *documents[duplicates]])
-    if probe.own is not None:
-        duplicates[probe.own] = allowed[probe.own] = False
+    if query.own is not None:
+        duplicates[query.own] = allowed[query.own] = False
     return Comparison(scores, duplicates, allowed)
-
-
-def _reranked(numbers: np.ndarray, scores: Scores) -> np.ndarray:
-    """Blend in the cosines after re-ranking the query with its nearest pages. All other pages stay behind those."""
-    cosines, shortlist = scores.cosines[numbers], numbers[:SHORTLIST]
-    if len(shortlist) < MIN_PAGES_TO_RERANK:
-        return cosines
-    gram = np.ones((1 + len(shortlist),) * 2, np.float32)
-    gram[1:, 1:] = scores.between(shortlist)
-    gram[0, 1:] = gram[1:, 0] = cosines[:SHORTLIST]
-    near = rerank_cosines(gram)[0, 1:]
-    reranked = np.append(near, np.full(len(numbers) - len(near), near.min()))
-    return cosines + RERANKED_SHARE * (reranked - cosines)

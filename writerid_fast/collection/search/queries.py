@@ -7,19 +7,26 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from ...model import Model
+from ...model.hands import Segment, lines_of, pages_by_hand, segments_of
 from ...pages import Page, PageInput, find_pages, single_page
-from ...pages.find import each_input
+from ...pages.find import Layout, each_input
+from ...pages.walking import is_folder
 from ...progress import Progress
-from ..store.catalogue import forms_of
-from ..store.measure import Measures, measure_pages
-from ..store.sources import content_hash, locate, printable, read_stored
+from ...storage.archives import exists
+from ...storage.identity import is_address
+from ...writing import Writing
+from ...writing.amount import strokes_in
+from ..answers import Box
+from ..results import StoredPage
+from ..store.catalogue import NO_MODEL, forms_of
+from ..store.measure import Measures, directions, measure_pages, sketch
+from ..store.sources import content_hash, locate, printable
 from .state import State
 
 logger = logging.getLogger(__name__)
@@ -46,16 +53,19 @@ class Query:
     document: str | None = None
 
 
-Queries = PageInput | Query | Iterable[PageInput | Query]
+OneQuery = PageInput | Query | StoredPage
+Queries = OneQuery | Iterable[OneQuery]
 
 
 @dataclass(frozen=True, eq=False)
 class ResolvedQuery:
-    """A query as the collection sees it. Once resolved, it has a whitened vector or a problem."""
+    """A query as the collection sees it. Once resolved, it has the model's vector and a whitened one, or a problem."""
 
     name: str
     image: Page | None = None
+    box: Box | None = None
     vector: np.ndarray | None = None
+    whitened: np.ndarray | None = None
     strokes: float | None = None
     sketch: np.ndarray | None = None
     document: str | None = None
@@ -65,58 +75,86 @@ class ResolvedQuery:
     """The stored page that it is, or is a region of."""
     copies: tuple[int, ...] = ()
     """The stored pages whose files have the same content."""
-    is_stored: bool = False
-    """Whether the whitening was fitted on its vector, which puts its scores on another scale."""
+    parts: tuple["ResolvedQuery", ...] = ()
+    """One for each hand, if it was searched for them and has several."""
     problem: str | None = None
 
 
-def each_query(queries: Queries) -> list[PageInput | Query]:
-    return [queries] if isinstance(queries, Query) else list(each_input(queries))  # type: ignore[arg-type]
+def each_query(queries: Queries) -> list[OneQuery]:
+    return [queries] if isinstance(queries, Query | StoredPage) else list(each_input(queries))  # type: ignore[arg-type]
 
 
 def resolve(
-    queries: Queries, region: Region | None, state: State, model: Callable[[], Model], progress: Progress
+    queries: Queries,
+    region: Region | None,
+    state: State,
+    model: Callable[[], Model],
+    progress: Progress,
+    layout: Layout = True,
+    by_hand: bool = False,
 ) -> Iterator[ResolvedQuery]:
-    """One probe for each page of the queries. The model is loaded only if one needs it."""
+    """One for each page of the queries. The model is loaded only if one needs it.
+
+    `by_hand` looks for several hands in every whole page whose image can be read.
+    """
     if region is not None:
-        region = _checked_region(region)
-    probes = [probe for position, query in enumerate(each_query(queries)) for probe in _probes(query, position, state)]
-    probes = [_cut(probe, region) if region else probe for probe in probes]
-    images = [probe.image for probe in probes if probe.vector is None and probe.image]
+        region, by_hand = _checked_region(region), False
+    found = [one for place, query in enumerate(each_query(queries)) for one in _pages_of(query, place, state, layout)]
+    found = [_cut(query, region) if region else query for query in found]
+    images = {
+        place: query.image for place, query in enumerate(found) if query.image and (by_hand or query.vector is None)
+    }
     if not images:
-        yield from probes
+        yield from found
         return
-    with closing(measure_pages(model(), images)) as outcomes:
-        for done, probe in enumerate(probes, start=1):
-            if probe.vector is None:
-                _, measured, error = next(outcomes)
-                if error is None:
-                    probe = _as_new(probe, measured, state)
-                else:
-                    logger.warning("Skipped %s: %s", probe.name, error.problem)
-                    probe = replace(probe, problem=error.problem)
+
+    def measure(writing: Writing) -> tuple[float, np.ndarray, list[Segment]]:
+        return strokes_in(writing), sketch(writing), segments_of(lines_of(loaded, writing)) if by_hand else []
+
+    with closing((loaded := model()).outcomes(images.values(), also=measure)) as outcomes:
+        for place, query in enumerate(found):
+            _, value, error = next(outcomes) if place in images else (None, None, None)
+            if value is not None:
+                vector, (strokes, its_sketch, segments) = value
+                query = _as_new(query, Measures(vector, strokes, its_sketch), state) if query.vector is None else query
+                query = replace(query, parts=tuple(_parts(query, segments, state, loaded)))
+            elif error is not None and query.vector is None:
+                logger.warning("Skipped %s: %s", query.name, error.problem)
+                query = replace(query, problem=error.problem)
             if len(images) > 1:
-                progress("Encoding queries", done, len(probes))
-            yield probe
+                progress("Encoding queries", place + 1, len(found))
+            yield query
 
 
-def _probes(query: PageInput | Query, position: int, state: State) -> Iterator[ResolvedQuery]:
+def _parts(query: ResolvedQuery, segments: list[Segment], state: State, model: Model) -> Iterator[ResolvedQuery]:
+    """Each hand is encoded again, alone, since its writing has a size and a slant of its own."""
+    if len(segments) < 2 or query.image is None:
+        return
+    hands = list(pages_by_hand(query.image, segments))
+    for (page, box), (_, measures, error) in zip(hands, measure_pages(model, [page for page, _ in hands]), strict=True):
+        if error is None:
+            image = page.cut(box)
+            yield _as_new(replace(query, name=image.name, image=image, box=box), measures, state)
+
+
+def _pages_of(query: OneQuery, position: int, state: State, layout: Layout) -> Iterator[ResolvedQuery]:
     if isinstance(query, Query):
         yield _as_new(ResolvedQuery(query.name, document=query.document), Measures(query.vector, query.strokes), state)
+    elif isinstance(query, StoredPage):
+        yield _by_name(query.name, state.number(query.name), state)
     elif not isinstance(query, str | os.PathLike):
         page = single_page(query, position)
         yield _of_page(page, page.name, state)
-    elif path := next(filter(os.path.exists, forms_of(os.fspath(query))), None):
-        pages = list(find_pages(path))
+    elif path := os.fspath(query) if is_address(query) else next(filter(exists, forms_of(os.fspath(query))), None):
+        pages = list(find_pages(path, layout))
         if not pages:
             raise ValueError(f"there are no images in {query}")
-        folder = Path(path) if os.path.isdir(path) else Path(path).parent
-        yield from (_of_page(page, printable((folder / page.name).as_posix()), state) for page in pages)
+        folder = Path(path) if is_folder(path) else Path(path).parent
+        for page in pages:
+            name = page.name if page.place.container else printable((folder / page.name).as_posix())
+            yield _of_page(replace(page, name=name), name, state)
     elif (number := state.find(name := os.fspath(query))) is not None:
-        stored = state.page(number)
-        image = Page(name, partial(read_stored, stored))
-        copies = state.by_content[stored.content_hash, stored.frame]
-        yield _as_stored(ResolvedQuery(name, image, own=number, copies=tuple(copies)), number, state)
+        yield _by_name(name, number, state)
     else:
         place = bisect(state.rows, name, key=lambda row: row.name)
         around = [row.name for row in state.rows[max(0, place - _NAMES_TRIED) : place + _NAMES_TRIED]]
@@ -124,25 +162,37 @@ def _probes(query: PageInput | Query, position: int, state: State) -> Iterator[R
         raise FileNotFoundError(f"{name} is neither a file nor a page of the collection{hint}")
 
 
+def _by_name(name: str, number: int, state: State) -> ResolvedQuery:
+    stored = state.page(number)
+    image = replace(state.image(number), name=name) if stored.source else None
+    copies = state.by_content.get((stored.content_hash, stored.frame), [])
+    return _as_stored(ResolvedQuery(name, image, own=number, copies=tuple(copies)), number, state)
+
+
 def _of_page(page: Page, name: str, state: State) -> ResolvedQuery:
     row = locate(page)
     copies = state.by_content.get((content_hash(page, row), row.frame), [])
     own = state.by_place.get((row.source, row.frame))
-    probe = ResolvedQuery(name, page, own=own, copies=tuple(copies))
+    query = ResolvedQuery(name, page, own=own, copies=tuple(copies))
     if copies:
-        return _as_stored(probe, own if own in copies else copies[0], state)
-    return replace(probe, container=row.container) if own is None else replace(probe, document=state.page(own).document)
+        return _as_stored(query, own if own in copies else copies[0], state)
+    return replace(query, container=row.container) if own is None else replace(query, document=state.page(own).document)
 
 
-def _as_stored(probe: ResolvedQuery, number: int, state: State) -> ResolvedQuery:
-    page, [vector], [sketch] = state.page(number), state.space.vectors([number]), state.space.sketches([number])
-    return replace(probe, vector=vector, strokes=page.strokes, sketch=sketch, document=page.document, is_stored=True)
+def _as_stored(query: ResolvedQuery, number: int, state: State) -> ResolvedQuery:
+    page, [vector], [whitened] = state.page(number), state.stored.vectors([number]), state.space.vectors([number])
+    [its_sketch] = state.space.sketches([number])
+    return replace(
+        query, vector=vector, whitened=whitened, strokes=page.strokes, sketch=its_sketch, document=page.document
+    )
 
 
-def _as_new(probe: ResolvedQuery, measures: Measures, state: State) -> ResolvedQuery:
-    rows = unit_rows(np.asarray(measures.vector)[None], state.header.dimensions, f"the vector of {probe.name}")
-    [vector] = state.space.whitening.transform(rows)
-    return replace(probe, vector=vector, strokes=measures.strokes, sketch=measures.sketch)
+def _as_new(query: ResolvedQuery, measures: Measures, state: State) -> ResolvedQuery:
+    rows = np.asarray(measures.vector)[None]
+    rows = directions(rows) if state.header.model == NO_MODEL else rows
+    rows = unit_rows(rows, state.header.dimensions, f"the vector of {query.name}")
+    [whitened] = state.space.whitening.transform(rows)
+    return replace(query, vector=rows[0], whitened=whitened, strokes=measures.strokes, sketch=measures.sketch)
 
 
 def unit_rows(vectors: np.ndarray, dimensions: int, what: str) -> np.ndarray:
@@ -163,16 +213,16 @@ def _checked_region(region: Region) -> Region:
     return Region(*region)
 
 
-def _cut(probe: ResolvedQuery, region: Region) -> ResolvedQuery:
-    whole, (x, y, width, height) = probe.image, region
-    if whole is None:
-        raise ValueError(f"{probe.name} is only a vector, so it has no regions")
+def _cut(query: ResolvedQuery, region: Region) -> ResolvedQuery:
+    if query.image is None:
+        raise ValueError(f"{query.name} is only a vector, so it has no regions")
+    whole, (x, y, width, height) = query.image, map(int, region)
 
-    def read() -> np.ndarray:
-        pixels = whole.read()
+    def read(**options: bool) -> np.ndarray:
+        pixels = whole.read(**options)
         if x >= pixels.shape[1] or y >= pixels.shape[0]:
-            raise ValueError(f"the region lies outside {probe.name}, which is {pixels.shape[1]} x {pixels.shape[0]}")
+            raise ValueError(f"the region lies outside {query.name}, which is {pixels.shape[1]} x {pixels.shape[0]}")
         return np.ascontiguousarray(pixels[y : y + height, x : x + width])
 
-    name = f"{probe.name}@{x},{y},{width},{height}"
-    return replace(probe, name=name, image=Page(name, read), vector=None, is_stored=False)
+    name = f"{query.name}@{x},{y},{width},{height}"
+    return replace(query, name=name, image=Page(name, read, place=whole.place), box=(x, y, width, height), vector=None)

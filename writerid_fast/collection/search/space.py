@@ -10,8 +10,6 @@ from ..store.vectors import Numbers, Stored
 
 MOST_PAGES_EXACT = 5000
 SAME_VECTOR_SCORE = 0.99
-MOST_PAGES_FITTED = 2048
-SHARE_OF_MEAN_REMOVED = 0.5  # Where one hand wrote most of the pages, the mean is that hand.
 
 
 class Scores(Protocol):
@@ -47,16 +45,10 @@ def best_first(cosines: np.ndarray, numbers: np.ndarray) -> np.ndarray:
 def fitted_pages(stored: Stored) -> list[int]:
     """Drawn by the hashes of their vectors, so the order of adding leaves no trace."""
     distinct = {digest: number for number, digest in enumerate(stored.hashes)}
-    return [distinct[digest] for digest in sorted(distinct)[:MOST_PAGES_FITTED]]
+    return [distinct[digest] for digest in sorted(distinct)[: ranking.MOST_PAGES_FITTED]]
 
 
 def fit_whitening(stored: Stored, numbers: list[int]) -> Arrays:
     """The arguments of a `SoftWhitening`."""
     fitted = ranking.fit_on_collection(stored.vectors(numbers))
-    return {"mean": fitted.mean * SHARE_OF_MEAN_REMOVED, "components": fitted.components}
-
-
-def whitening_settings() -> tuple[float, ...]:
-    """Part of the key of every cache that rests on the whitening."""
-    fitting = ranking.MAX_DIRECTIONS, ranking.FREE_VARIANCE, ranking.LEAST_KEPT_SHARE, ranking.PRIOR_PAGES
-    return MOST_PAGES_FITTED, SHARE_OF_MEAN_REMOVED, *fitting
+    return {"mean": fitted.mean, "components": fitted.components}

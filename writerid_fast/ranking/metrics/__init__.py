@@ -7,12 +7,17 @@ from collections.abc import Hashable, Iterable
 import numpy as np
 
 from ...kernels.runtime.arrays import Array, require_finite, to_host
+from ..cosines import cosine_blocks
+from ..shortlist import search_scores
 from .ranks import METRICS, query_scores
 
 __all__ = ["METRICS", "evaluate", "plain_labels"]
+_SCORES = {"train-only": cosine_blocks, "collection": search_scores}
 
 
-def evaluate(vectors: Array, labels: Iterable[Hashable], missing: Iterable[Hashable] = ()) -> dict[str, float]:
+def evaluate(
+    vectors: Array, labels: Iterable[Hashable], missing: Iterable[Hashable] = (), *, protocol: str = "train-only"
+) -> dict[str, float]:
     """Let each page query all others by cosine similarity. Returns `METRICS` in percent, and the count of `queries`.
 
     A page that is its writer's only one, or whose label is None, is a distractor and not a query. Among equal scores
@@ -20,7 +25,11 @@ def evaluate(vectors: Array, labels: Iterable[Hashable], missing: Iterable[Hasha
 
     `missing` holds the labels of pages that could not be encoded. Those, and all-zero rows, are misses: they score
     zero as queries and are never retrieved.
+
+    Under the `protocol` "collection", the pages are ranked as a collection of them is searched.
     """
+    if protocol not in _SCORES:
+        raise ValueError(f"protocol must be one of {', '.join(_SCORES)}, not {protocol!r}")
     vectors, labels = to_host(vectors, "vectors"), plain_labels(labels)
     if vectors.ndim != 2 or vectors.dtype.kind not in "biuf":
         raise ValueError(f"vectors must be numbers of shape (pages, width), not {vectors.dtype} of {vectors.shape}")
@@ -36,7 +45,9 @@ def evaluate(vectors: Array, labels: Iterable[Hashable], missing: Iterable[Hasha
     code_of = {label: code for code, label in enumerate(pages_by)} | {None: len(pages_by)}
     writers = np.array([code_of[labels[page]] for page in encoded.tolist()], np.int64)
     relevant = np.array([*pages_by.values(), 1]) - 1
-    scores = query_scores(vectors if len(encoded) == len(vectors) else vectors[encoded], writers, relevant)
+    scores = query_scores(
+        vectors if len(encoded) == len(vectors) else vectors[encoded], writers, relevant, _SCORES[protocol]
+    )
     means = {name: 100 * math.fsum(column) / queries for name, column in zip(METRICS, scores.T.tolist(), strict=True)}
     return {**means, "queries": queries}
 

@@ -1,15 +1,18 @@
 """Where each query's ranking has its writer's other pages, without sorting the ranking."""
 
+from collections.abc import Callable, Iterator
+
 import numpy as np
 
 from ...kernels.runtime.jit import inline, kernel
-from ..cosines import cosine_blocks
 
 METRICS = ("map", "top1", "hard2", "hard3", "hard4", "soft5", "soft10", "p2", "p3", "p4")
 _QUERIES_AT_ONCE = 256
+Blocks = Callable[[np.ndarray], Iterator[tuple[int, np.ndarray]]]
+"""From unit rows to their scores against each other, as `cosine_blocks` gives them."""
 
 
-def query_scores(vectors: np.ndarray, writers: np.ndarray, relevant: np.ndarray) -> np.ndarray:
+def query_scores(vectors: np.ndarray, writers: np.ndarray, relevant: np.ndarray, blocks: Blocks) -> np.ndarray:
     """A row of `METRICS`, from 0 to 1, for each page whose writer, by number, has `relevant` other pages."""
     queries = np.flatnonzero(relevant[writers])
     scores = np.zeros((len(queries), len(METRICS)))
@@ -21,7 +24,7 @@ def query_scores(vectors: np.ndarray, writers: np.ndarray, relevant: np.ndarray)
     counts, by_writer = np.bincount(writers), row_of[np.argsort(writers)]
     starts = np.cumsum(counts) - counts
     values, scratch = np.empty(len(rows) + len(writers), rows.dtype), np.empty((3, len(rows) + len(writers)), np.int32)
-    for first, block in cosine_blocks(rows):
+    for first, block in blocks(rows):
         begin, end = np.searchsorted(query_rows, [first, first + len(block)])
         for start in range(begin, end, _QUERIES_AT_ONCE):
             some = slice(start, min(start + _QUERIES_AT_ONCE, end))

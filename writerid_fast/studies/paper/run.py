@@ -9,6 +9,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from ...descriptors.torch_extra import require_torch
 from ...kernels.runtime import threads as kernel_threads
 from ...kernels.runtime.devices import Device, resolve
 from ...pages import is_unreadable
@@ -69,6 +70,8 @@ def reproduce(
     recipes = {row: row.recipe(settings) for row in all_rows(class_counts)}
     if any(recipe.rescans for recipe in recipes.values()):
         raise ValueError("the paper has no rescans, so they cannot be set here")
+    if any(recipes[row].has_network for row in wanted):
+        require_torch()
     if find_spec("matplotlib") is None:
         raise RuntimeError("the plot needs matplotlib: install writerid-fast with its extra `paper`")
     splits, folder = _splits(pages, grey, scripts, labels, script_labels), Path(output) / "stages"
