@@ -4,10 +4,10 @@ import pytest
 from writerid_fast.estimators.symmetric import leading_eigenpairs, positive_inverse
 
 
-@pytest.mark.parametrize("count", [None, 1, 5, 30, 100])
-@pytest.mark.parametrize("spectrum", [np.arange(60.0)[::-1], np.ones(60), np.repeat([2.0, 0.0], [3, 57])])
+@pytest.mark.parametrize("count", [None, 1, 5, 130, 300])
+@pytest.mark.parametrize("spectrum", [np.arange(270.0)[::-1], np.ones(270), np.repeat([2.0, 0.0], [3, 267])])
 def test_leading_eigenpairs_also_where_many_are_equal(rng, spectrum, count):
-    axes, _ = np.linalg.qr(rng.normal(size=(60, 60)))
+    axes, _ = np.linalg.qr(rng.normal(size=(270, 270)))
     matrix = axes * spectrum @ axes.T
     values, vectors = leading_eigenpairs(matrix, count)
     np.testing.assert_allclose(values, spectrum[:count], atol=1e-10)

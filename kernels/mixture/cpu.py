@@ -20,8 +20,8 @@ BLOCK = 64
 """A row for each bit of a word."""
 STRIDE = BLOCK + PANEL
 """Between components' posteriors. A power of two would crowd them into a few sets of the cache."""
-SPAN, LONG_SPAN = 2 * PANEL, 64
-"""The dimensions whose sums stay in registers, with and without the squares."""
+SPAN = 2 * PANEL
+"""The dimensions whose sums stay in registers, unless one panel holds them all."""
 LOG_2 = math.log(2)
 
 
@@ -111,33 +111,51 @@ def _keep_shares(posteriors: np.ndarray, at: int, inverse_totals: np.ndarray, ro
 
 
 @inline
-def _add_residuals(rows: np.ndarray, members: Any, shares: np.ndarray, count: Any, state: np.ndarray, k: int) -> None:
-    """`state` is (K, 3, width): a component's mean, and its weighted sums of residuals and of their squares."""
+def _add_residuals(
+    rows: np.ndarray, members: np.ndarray, shares: np.ndarray, counts: np.ndarray, state: np.ndarray, zero: Any
+) -> None:
+    """`state` is (K, 3, width): a component's mean, and its weighted sums of residuals and of their squares.
+
+    The sums of as many dimensions as `zero` has lanes stay in registers.
+    """
     width = rows.shape[1]
-    for dim in range(0, width, LONG_SPAN):
-        at, left = 3 * k * width + dim, members
-        total = simd.load(state, at, LONG_SPAN) * simd.splat(-count, LONG_SPAN)
-        while left:
-            row, left = np.int64(simd.trailing_zeros(left)), left & (left - np.uint64(1))
-            share = simd.splat_at(shares, k * STRIDE + row, LONG_SPAN)
-            total = simd.fma(simd.load(rows, row * width + dim, LONG_SPAN), share, total)
-        simd.store(state, at + width, simd.load(state, at + width, LONG_SPAN) + total)
+    for k in range(len(members)):
+        for dim in range(0, width if members[k] else 0, simd.lanes_of(zero)):
+            at, left = 3 * k * width + dim, members[k]
+            total, other = simd.load(state, at, zero) * simd.splat(-counts[k], zero), zero
+            while left:
+                row, left = np.int64(simd.trailing_zeros(left)), left & (left - np.uint64(1))
+                share = simd.splat_at(shares, k * STRIDE + row, zero)
+                total, other = other, simd.fma(simd.load(rows, row * width + dim, zero), share, total)
+            simd.store(state, at + width, simd.load(state, at + width, zero) + (total + other))
 
 
 @inline
-def _add_residuals_and_squares(rows: np.ndarray, members: Any, shares: np.ndarray, state: np.ndarray, k: int) -> None:
+def _add_residuals_and_squares(
+    rows: np.ndarray, members: np.ndarray, shares: np.ndarray, state: np.ndarray, zero: Any
+) -> None:
     width = rows.shape[1]
-    for dim in range(0, width, SPAN):
-        at, left = 3 * k * width + dim, members
-        mean = simd.load(state, at, SPAN)
-        first = second = simd.splat(np.float32(0), SPAN)
-        while left:
-            row, left = np.int64(simd.trailing_zeros(left)), left & (left - np.uint64(1))
-            residual = simd.load(rows, row * width + dim, SPAN) - mean
-            weighted = residual * simd.splat_at(shares, k * STRIDE + row, SPAN)
-            first, second = first + weighted, simd.fma(weighted, residual, second)
-        simd.store(state, at + width, simd.load(state, at + width, SPAN) + first)
-        simd.store(state, at + 2 * width, simd.load(state, at + 2 * width, SPAN) + second)
+    for k in range(len(members)):
+        for dim in range(0, width if members[k] else 0, simd.lanes_of(zero)):
+            at, left = 3 * k * width + dim, members[k]
+            mean, first, second = simd.load(state, at, zero), zero, zero
+            while left:
+                row, left = np.int64(simd.trailing_zeros(left)), left & (left - np.uint64(1))
+                residual = simd.load(rows, row * width + dim, zero) - mean
+                weighted = residual * simd.splat_at(shares, k * STRIDE + row, zero)
+                first, second = first + weighted, simd.fma(weighted, residual, second)
+            simd.store(state, at + width, simd.load(state, at + width, zero) + first)
+            simd.store(state, at + 2 * width, simd.load(state, at + 2 * width, zero) + second)
+
+
+@inline
+def _transpose(rows: np.ndarray, first: int, dims: int, columns: np.ndarray) -> None:
+    """A panel of rows becomes (D, PANEL), with D rounded up to four."""
+    for lane in range(0, PANEL, 8):
+        for dim in range(0, dims, 4):
+            four = simd.load_columns(rows, (first + lane) * rows.shape[1] + dim, rows.shape[1])
+            for i in range(4):
+                simd.store(columns, (dim + i) * PANEL + lane, four[i])
 
 
 @kernel
@@ -155,8 +173,8 @@ def _sum_pieces(
 ) -> None:
     clusters, dims = means.shape
     with_squares = pieces.shape[2] > 1 + dims
-    width = dims + -dims % (SPAN if with_squares else LONG_SPAN)
-    rows, columns = aligned_zeros(BLOCK * width).reshape(BLOCK, width), aligned_zeros(dims * PANEL)
+    width = PANEL if dims <= PANEL else dims + -dims % SPAN
+    rows, columns = aligned_zeros(BLOCK * width).reshape(BLOCK, width), aligned_zeros(width * PANEL)
     posteriors, tops, inverses = aligned_zeros(len(constants) * STRIDE), aligned_zeros(PANEL), aligned_zeros(BLOCK)
     state, counts = aligned_zeros(clusters * 3 * width).reshape(clusters, 3, width), np.zeros(clusters, np.float32)
     members, block_counts = np.empty(clusters, np.uint64), np.empty(clusters, np.float32)
@@ -171,10 +189,8 @@ def _sum_pieces(
                 for dim in range(dims):
                     rows[row, dim] = block[row, dim] - origin[dim]
             for first in range(0, len(block), PANEL):
-                panel, source = posteriors[first:], rows[first:]
-                for dim in range(dims):
-                    for lane in range(PANEL):
-                        columns[dim * PANEL + lane] = source[lane, dim]
+                panel = posteriors[first:]
+                _transpose(rows, first, dims, columns)
                 greatest = _log_densities(columns, factors, constants, panel)
                 simd.store(inverses, first, _lanes(1) / _exponentiate(panel, clusters, greatest))
                 simd.store(tops, 0, (greatest + _lanes(common)) * _lanes(LOG_2))
@@ -185,11 +201,14 @@ def _sum_pieces(
             for k in range(clusters):
                 members[k], block_counts[k] = _keep_shares(posteriors, k * STRIDE, inverses, len(block))
                 counts[k] += block_counts[k]
-            for k in range(clusters):
-                if members[k] and with_squares:
-                    _add_residuals_and_squares(rows, members[k], posteriors, state, k)
-                elif members[k]:
-                    _add_residuals(rows, members[k], posteriors, block_counts[k], state, k)
+            if with_squares and width == PANEL:
+                _add_residuals_and_squares(rows, members, posteriors, state, _lanes(0))
+            elif with_squares:
+                _add_residuals_and_squares(rows, members, posteriors, state, simd.splat(np.float32(0), SPAN))
+            elif width == PANEL:
+                _add_residuals(rows, members, posteriors, block_counts, state, _lanes(0))
+            else:
+                _add_residuals(rows, members, posteriors, block_counts, state, simd.splat(np.float32(0), SPAN))
 
         for k in range(clusters):
             count, scales, out = counts[k], inverse_deviations[k], pieces[piece, k]

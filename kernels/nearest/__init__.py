@@ -23,7 +23,7 @@ def nearest(x: Array, centers: Array, k: int = 2) -> Neighbors:
     if k not in (1, 2):
         raise ValueError(f"k must be 1 or 2, not {k!r}")
     if is_plain(x) and is_plain(centers):
-        return Neighbors(*_checked_search(x, centers, int(k)))
+        return Neighbors._make(_checked_search(x, centers, int(k)))
     with Caller(x) as caller:
         x, centers = caller.take_floats(x, "x", 2), caller.take_floats(centers, "centers", 2)
         indices, distances = _checked_search(x, centers, int(k))
@@ -53,8 +53,9 @@ def ratio_filter(x: Array, centers: Array, max_ratio: float = 0.9) -> Array:
 
 
 def _checked_search(x: Array, centers: Array, k: int) -> tuple[Array, Array]:
-    if x.shape[1] != centers.shape[1] or not x.shape[1]:
-        raise ValueError(f"x has {x.shape[1]} columns and centers has {centers.shape[1]}: they must be equal, above 0")
+    width, centers_width = x.shape[1], centers.shape[1]
+    if width != centers_width or not width:
+        raise ValueError(f"x has {width} columns and centers has {centers_width}: they must be equal, above 0")
     if len(centers) < k:
         raise ValueError(f"centers has {len(centers)} rows, too few to find the {k} nearest")
     return search_floats(x, centers, k)

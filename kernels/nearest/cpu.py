@@ -34,7 +34,7 @@ def search(points: np.ndarray, books: np.ndarray, indices: np.ndarray, distances
     """Fills `indices` and `distances`, (books, points, k). Returns whether any input was not finite."""
     problem = (points, books, indices, _UNWANTED if distances is None else distances)
     (count, dims), clusters = points.shape, books.shape[1]
-    if cpu_few.suits(clusters, dims):
+    if cpu_few.suits(count, clusters, dims):
         work, values = cpu_few.search_few, books.size + 8 * dims + 256
         grain = cpu_few.STRIP * (1 + PRODUCTS_PER_GRAIN // (4 * cpu_few.STRIP * values))
     elif count <= MOST_POINTS_SEARCHED_DIRECTLY:

@@ -7,11 +7,13 @@ from ..runtime.jit import inline, kernel
 from .quantize import WIDTH, transpose
 
 STRIP = 2 * simd.LANES
+PREPARING = 400_000
+"""What it costs to start a rounded search, in this one's terms."""
 
 
-def suits(clusters: int, dims: int) -> bool:
-    """Whether this costs a point less than rounding it and settling its candidates would."""
-    return clusters * (dims + 3) <= 450 + 6 * dims
+def suits(count: int, clusters: int, dims: int) -> bool:
+    """Whether this costs less than rounding the points and settling their candidates would, with its fixed costs."""
+    return clusters * (dims + 3) <= 450 + 6 * dims + (PREPARING // (count + STRIP) if count > STRIP // 4 else 0)
 
 
 @inline
@@ -46,10 +48,10 @@ def search_few(
 ) -> bool:
     """Returns whether all was finite."""
     (_, clusters, dims), k = books.shape, indices.shape[2]
-    centers, poison = np.empty(books.shape), 0.0
+    centers, all_finite = np.empty(books.shape), True
     for at in range(books.size):
         simd.put(centers, at, simd.at(books, at))
-        poison += simd.at(books, at)
+        all_finite &= abs(simd.at(books, at)) < np.inf
     narrow, columns = np.empty((dims + 3) * WIDTH, np.float32), np.empty(dims * STRIP)
     squares, lengths, numbers = np.empty((clusters + 1) * STRIP), np.empty(STRIP, np.float32), np.empty(STRIP, np.int32)
     poisons = simd.splat(np.float32(0), STRIP)
@@ -73,4 +75,4 @@ def search_few(
                     simd.put(indices, slot + i * k + rank, simd.at(numbers, i))
                     if distances.size:
                         simd.put(distances, slot + i * k + rank, simd.at(lengths, i))
-    return abs(poison + simd.total(poisons)) < np.inf
+    return all_finite and simd.total(poisons) == 0

@@ -7,8 +7,8 @@ from ..runtime.arrays import Array, backend, namespace, require_finite
 
 def search_with_flag(x: Array, centers: Array, k: int) -> tuple[Array, Array, Array]:
     """Indices and distances (n, k), and a flag that is true if an input was not finite."""
-    xp = namespace(x)
-    indices, distances = xp.empty((1, len(x), k), np.int64), xp.empty((1, len(x), k), np.float32)
+    xp, shape = namespace(x), (1, len(x), k)
+    indices, distances = xp.empty(shape, np.int64), xp.empty(shape, np.float32)
     return indices[0], distances[0], _fill(x, centers[None], indices, distances)
 
 

@@ -35,11 +35,11 @@ def is_plain(array: Any) -> bool:
 
 def namespace(array: Array) -> Any:
     """The module, `numpy` or `cupy`, whose functions work on this array."""
-    return sys.modules["cupy"] if is_cupy(array) else np
+    return np if type(array) is np.ndarray or not is_cupy(array) else sys.modules["cupy"]
 
 
 def uses_cuda(array: Array) -> bool:
-    return is_cupy(array)
+    return type(array) is not np.ndarray and is_cupy(array)
 
 
 def backend(array: Array, package: str) -> Any:

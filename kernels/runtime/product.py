@@ -2,13 +2,13 @@
 
 The right operand and the result are panels, as wide as the vector `zero` that the caller gives: usually `PANEL` float32
 columns. The left operand is broadcast one number at a time, so any strides will do and a transpose is free. Six rows of
-a panel fill twelve registers.
+a panel fill twelve registers. Operands of int32 hold pairs of int16 along the inner side, and multiply twice as fast.
 """
 
 import numpy as np
 
 from .jit import inline
-from .simd import LANES, Vector, fma, lanes_of, load, splat_at, store
+from .simd import LANES, Vector, lanes_of, load, multiply_add, splat_at, store
 
 PANEL = 2 * LANES
 TILE_ROWS = 6
@@ -35,12 +35,12 @@ def multiply_tile(
     for k in range(inner):
         at = first * row_stride + k * inner_stride
         row = load(right, k * lanes_of(zero), zero)
-        sum0 = fma(splat_at(left, at, zero), row, sum0)
-        sum1 = fma(splat_at(left, at + at1, zero), row, sum1)
-        sum2 = fma(splat_at(left, at + at2, zero), row, sum2)
-        sum3 = fma(splat_at(left, at + at3, zero), row, sum3)
-        sum4 = fma(splat_at(left, at + at4, zero), row, sum4)
-        sum5 = fma(splat_at(left, at + at5, zero), row, sum5)
+        sum0 = multiply_add(splat_at(left, at, zero), row, sum0)
+        sum1 = multiply_add(splat_at(left, at + at1, zero), row, sum1)
+        sum2 = multiply_add(splat_at(left, at + at2, zero), row, sum2)
+        sum3 = multiply_add(splat_at(left, at + at3, zero), row, sum3)
+        sum4 = multiply_add(splat_at(left, at + at4, zero), row, sum4)
+        sum5 = multiply_add(splat_at(left, at + at5, zero), row, sum5)
     return sum0, sum1, sum2, sum3, sum4, sum5
 
 

@@ -231,16 +231,29 @@ largest = _reduction(lambda builder, a, b: builder.select(builder.fcmp_ordered("
 """Over a power of two of float lanes, in a fixed order."""
 
 
+def _dot_pairs(builder: Any, values: Any) -> Any:
+    lanes = 2 * values[0].type.count
+    narrow, wide = (ir.VectorType(ir.IntType(bits), lanes) for bits in (16, 32))
+    products = builder.mul(*(builder.sext(builder.bitcast(value, narrow), wide) for value in values))
+    return builder.add(*(_shuffle(builder, products, list(range(first, lanes, 2))) for first in (0, 1)))
+
+
 @_typed
 def dot_pairs(typing: Any, a: Any, b: Any) -> Any:
     """Reads each int32 lane as two int16 and gives a0 * b0 + a1 * b1: twice the products of a float multiply."""
+    return a(a, a), lambda context, builder, _, values: _dot_pairs(builder, values)
+
+
+@_typed
+def multiply_add(typing: Any, a: Any, b: Any, c: Any) -> Any:
+    """`fma` for floats, and c + `dot_pairs(a, b)` for int32."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        narrow, wide = (ir.VectorType(ir.IntType(bits), 2 * a.lanes) for bits in (16, 32))
-        products = builder.mul(*(builder.sext(builder.bitcast(value, narrow), wide) for value in values))
-        return builder.add(*(_shuffle(builder, products, list(range(first, 2 * a.lanes, 2))) for first in (0, 1)))
+        if a.is_float:
+            return _call(builder, "fmuladd", a, values)
+        return builder.add(values[2], _dot_pairs(builder, values[:2]))
 
-    return a(a, a), emit
+    return a(a, a, a), emit
 
 
 def _add_quads(builder: Any, sums: Any, unsigned: Any, signed: Any) -> Any:

@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from writerid_fast.kernels.ica_update import ica_update
+from writerid_fast.kernels.ica_update.cpu_rounded import rounded_update
 from writerid_fast.kernels.ica_update.cuda import WIDTHS
 from writerid_fast.kernels.runtime import cuda, threads
 
@@ -148,3 +149,17 @@ def test_refuses_bad_arguments(arguments, message):
 
 def test_no_components():
     assert ica_update(np.ones((4, 3)), np.ones((0, 3))).shape == (0, 3)
+
+
+@pytest.mark.parametrize("contrast", ["logcosh", "exp"])
+@pytest.mark.parametrize("shape", [(20_001, 1, 3), (20_001, 17, 17), (30_000, 48, 48)])
+def test_the_rounded_update_is_far_within_the_sampling_error(rng, shape, contrast):
+    samples, components, features = shape
+    x = (rng.laplace(size=(samples, features)) / 2**0.5).astype(np.float32)
+    w = np.linalg.qr(rng.normal(size=(features, features)))[0][:components]
+    update = rounded_update(x, contrast, 1.0)(w)
+    np.testing.assert_allclose(update, ica_update(x, w, contrast), atol=0.01 / samples**0.5)
+    with threads.limit(1):
+        np.testing.assert_array_equal(rounded_update(x, contrast, 1.0)(w), update)
+    x[-1, -1] = 60
+    assert rounded_update(x, contrast, 1.0) is None

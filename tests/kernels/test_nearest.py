@@ -4,8 +4,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from writerid_fast import kernels
+from writerid_fast.kernels.nearest import cpu_few
 from writerid_fast.kernels.nearest.search import assign
 from writerid_fast.kernels.runtime import cuda, threads
+
+
+@pytest.fixture(autouse=True)
+def rounded_even_if_small(monkeypatch):
+    """Or on the CPU, inputs of the sizes here would hardly reach the main search."""
+    monkeypatch.setattr(cpu_few, "PREPARING", 0)
 
 
 def all_distances(x, centers):

@@ -25,7 +25,7 @@ class SharedInverse:
         xp, count, (positive_cost, negative_cost) = namespace(x), len(x), costs
         self._penalty = 1 / negative_cost + 2 * variance  # near the eigenvalues that the active negatives have
         ridge = self._penalty + 1 / negative_cost
-        along_mean = centred @ mean
+        along_mean = xp.einsum("ij,j->i", centred, mean)  # Not by BLAS, whose threads would go on spinning.
         gram = kernels.project(centred, centred) + along_mean[:, None]
         gram += along_mean + (mean * mean).sum() + 1
         gram.ravel()[:: count + 1] += ridge
@@ -37,10 +37,10 @@ class SharedInverse:
             1 / positive_cost + self._shift,
         )
         self._mean, self._ones = mean.astype(np.float32), xp.ones((1, max(x.shape)), np.float32)
-        self._probes = xp.concatenate([x, self._mean[None], (row_sums @ x).astype(np.float32)[None]])
+        self._probes = xp.concatenate([x, self._mean[None], xp.einsum("i,ij->j", row_sums, x).astype(np.float32)[None]])
         self._columns = xp.ascontiguousarray(x.T)
         self._inverse = inverse.astype(np.float32, order="C")
-        self._arranged = arrange((inverse * self._penalty).astype(np.float32))
+        self._arranged = arrange(self._inverse * np.float32(self._penalty))
 
     def weights(self, queries: Array) -> tuple[Array, Array]:
         """Each query's weights, and whether they converged."""

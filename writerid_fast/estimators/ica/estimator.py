@@ -14,10 +14,11 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from ...kernels.decorrelate import decorrelate
 from ...kernels.decorrelate.plain import plain_decorrelate
 from ...kernels.ica_update import ica_update
+from ...kernels.ica_update.cpu_rounded import rounded_update
 from ...kernels.ica_update.plain import derivatives_of, plain_update
 from ...kernels.project import centred_product
 from ...kernels.runtime import devices
-from ...kernels.runtime.arrays import Array, Caller, namespace, require_finite, to_host
+from ...kernels.runtime.arrays import Array, Caller, namespace, require_finite, to_host, uses_cuda
 from ..input_checks import float_matrix
 from ..parameters import check_parameters
 from ..pca import RESOLVED_BY_EIGH, principal_directions
@@ -25,7 +26,8 @@ from . import iteration
 
 # The kernels' rounding keeps the components moving a little, so a finer `tol` is met in float64 instead.
 _FINEST_CPU_TOL = 1e-10
-_FINEST_GPU_TOL = 1e-6
+_FINEST_ROUNDED_TOL = 1e-6  # on tensor cores, or in 16-bit integers
+_LEAST_PRODUCTS_TO_ROUND = 2**24
 
 
 class FastICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -146,7 +148,7 @@ class FastICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self.mixing_ = _stored((directions.T * deviations) @ rotation.T * scale, x)
 
     def _precision(self, device: devices.Device) -> np.dtype:
-        finest = _FINEST_GPU_TOL if device.is_cuda else _FINEST_CPU_TOL
+        finest = _FINEST_ROUNDED_TOL if device.is_cuda else _FINEST_CPU_TOL
         return np.dtype(np.float64 if callable(self.fun) or 0 < self.tol < finest else np.float32)
 
     def _rotation(self, white: Array, start: Array) -> Array:
@@ -180,6 +182,10 @@ class FastICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         alpha = arguments.get("alpha", 1.0)
         if not 1 <= alpha <= 2:
             raise ValueError(f"alpha must be in [1,2], not {alpha}")
+        is_long = white.size * white.shape[1] >= _LEAST_PRODUCTS_TO_ROUND
+        may_round = is_long and self.whiten and self.tol >= _FINEST_ROUNDED_TOL and not uses_cuda(white)
+        if may_round and (update := rounded_update(white, fun, alpha)):
+            return update
         if white.dtype == np.float32:
             return partial(ica_update, white, contrast=fun, alpha=alpha)
         return partial(plain_update, white, derivatives=derivatives_of(fun, alpha))

@@ -26,6 +26,10 @@ _FEWEST_BATCH_ROWS = 256  # a smaller batch takes as long
 _VALUES_PER_BATCH = 2**23
 _FEWEST_STEPS_COUNTED = 10  # for an epoch, so that one idle epoch of large batches ends a default fit
 _LOOK_AHEAD = 0.4  # in epochs; from about 0.8 the centres oscillate
+_WIDE = 100
+"""In more dimensions, a mean of a few rows is far nearer to every row than a single row is, and would draw them all."""
+_MOST_TIMES_EXPLAINED = 10
+"""In many dimensions most of the inertia is noise, so gains are measured against this multiple of what is explained."""
 _GOLDEN_SECTION = (math.sqrt(5) - 1) / 2
 
 
@@ -120,12 +124,15 @@ def _converge(partition: Partition, rows: Rows, settings: Settings) -> tuple[flo
     inertia, idle_steps, is_relocating = math.inf, 0, True
     for epoch in range(1, settings.max_iter + 1):
         centers_before, inertia_before = partition.centers.copy() if least_shift else None, inertia
-        for batch in batches:
-            if epoch == 1:
+        if epoch == 1:
+            for batch in [slice(None)] if rows.x.shape[1] > _WIDE else batches:
                 partition.join(batch)
-            else:
+        else:
+            for batch in batches:
                 partition.improve(batch, momentum=lag / (lag + 1))
-        inertia, goal = partition.inertia(), (1 - settings.min_improvement) * inertia_before
+        inertia = partition.inertia()
+        yardstick = min(inertia, _MOST_TIMES_EXPLAINED * max(0, partition.sum_of_squares - inertia))
+        goal = inertia_before - settings.min_improvement * yardstick
         if is_relocating or inertia >= goal or epoch == settings.max_iter:  # while it helps, and before stopping
             is_relocating = split_and_merge(partition, settings.merge)
             inertia = partition.inertia() if is_relocating else inertia

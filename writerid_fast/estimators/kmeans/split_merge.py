@@ -21,6 +21,8 @@ _SHARE_WORTH_ANOTHER_ROUND = 0.02
 
 def split_and_merge(partition: Partition, merge: bool = True) -> bool:
     """Runs rounds until few centres move, and says whether any did. Without `merge`, only empty clusters do."""
+    if len(partition.centers) == 2 and partition.masses.all():  # A merge would take both, and leave none to split.
+        return False
     for earlier_rounds in range(_MOST_ROUNDS):
         moved = _round(partition, merge)
         if moved <= _SHARE_WORTH_ANOTHER_ROUND * len(partition.centers):
