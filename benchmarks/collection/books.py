@@ -107,7 +107,7 @@ def other_documents(
 
 
 def unknown_hands(collection: wf.Collection, sets: dict[str, PageSet], random: np.random.Generator) -> Iterator[Figure]:
-    known, unknown = [], []
+    known, unknown = list[Identification](), list[Identification]()
     for _ in range(10):
         stored, asked = open_set(sets["layout"].encoded, random)
         store(collection, stored)

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -26,6 +28,13 @@ def tiny_model():
 @pytest.fixture
 def collection(tmp_path, tiny_model):
     return wf.Collection.create(tmp_path / "collection", tiny_model, "cpu")
+
+
+@pytest.fixture
+def calibrated(tmp_path, tiny_model):
+    """A collection whose model has the noise of `write`'s vectors."""
+    model = wf.Model.of(replace(tiny_model.contents, chance=(0.65 / 1.2, 0.0)), "cpu")
+    return wf.Collection.create(tmp_path / "calibrated", model, "cpu")
 
 
 @pytest.fixture

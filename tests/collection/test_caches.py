@@ -17,7 +17,7 @@ NAMES = [f"p{number}" for number in range(40)]
 
 @pytest.fixture(params=["small", "large"])
 def size(request, monkeypatch):
-    monkeypatch.setattr(space, "MOST_PAGES_FITTED", 30)
+    monkeypatch.setattr("writerid_fast.ranking.MOST_PAGES_FITTED", 30)
     monkeypatch.setattr(space, "MOST_PAGES_EXACT", 10 if request.param == "large" else 100)
     monkeypatch.setattr(codes, "FILES", codes.FILES[:4])
     return request.param
@@ -110,7 +110,7 @@ def test_adding_to_a_large_collection_reads_only_the_new_page_and_the_sample(fil
     filled.prepare()
     read, halves = set(), Transaction.halves
     monkeypatch.setattr(Transaction, "halves", lambda self, names: read.update(names) or halves(self, names))
-    monkeypatch.setattr(space, "MOST_PAGES_FITTED", 5)
+    monkeypatch.setattr("writerid_fast.ranking.MOST_PAGES_FITTED", 5)
     filled.add_vectors(["new"], write(0))
     before = cached(filled.path)
     filled.prepare()

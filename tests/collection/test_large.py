@@ -11,7 +11,6 @@ from tests.collection.test_questions import fill
 from tests.test_pages import saved, scribble
 from writerid_fast.cli import rows
 from writerid_fast.collection import Query
-from writerid_fast.collection.hands import grouping
 from writerid_fast.collection.search import coded_space, codes, scan, space
 from writerid_fast.ranking import rerank, rerank_cosines
 
@@ -19,7 +18,7 @@ from writerid_fast.ranking import rerank, rerank_cosines
 @pytest.fixture
 def both(collection, monkeypatch):
     """The same folder, opened as a small collection and as a large one."""
-    monkeypatch.setattr(space, "MOST_PAGES_FITTED", 200)
+    monkeypatch.setattr("writerid_fast.ranking.MOST_PAGES_FITTED", 200)
     monkeypatch.setattr(codes, "FILES", codes.FILES[:2])
     monkeypatch.setattr(coded_space, "REFINED", 8)  # So that every step drops pages.
 
@@ -65,10 +64,10 @@ def test_identify_finds_the_few_labelled_pages_and_every_copy(collection, write,
 
 def test_groups_pairs_and_changes_agree_with_the_exact_ones(collection, write, both):
     books = {"a": [0] * 90 + [1] * 40, "b": [2] * 3, "c": [3, 3, 3, 1, 1], "d": [4], "e": [0] * 50}
-    fill(collection, write, books | {f"f{hand}": [hand] * 2 for hand in range(5, 60)})
+    fill(collection, write, books | {f"f{hand}": [hand] * 2 for hand in range(5, 60)}, labelled=False)
     small, large = both()
-    assert sorted(sorted(g.pages) for g in large.group(0.3)) == sorted(sorted(g.pages) for g in small.group(0.3))
-    assert [change.after for change in large.hand_changes(0.3)] == [change.after for change in small.hand_changes(0.3)]
+    assert sorted(sorted(g.pages) for g in large.group()) == sorted(sorted(g.pages) for g in small.group())
+    assert [change.after for change in large.hand_changes()] == [change.after for change in small.hand_changes()]
     pairs = large.document_pairs(None)
     assert {(pair.first, pair.second) for pair in pairs if pair.score > 0.5} == {("a", "c"), ("a", "e")}
     assert large.document_pairs(3) == pairs[:3]
@@ -79,12 +78,12 @@ def test_groups_pairs_and_changes_agree_with_the_exact_ones(collection, write, b
 def test_two_books_of_a_hand_join_though_each_page_is_nearest_to_its_own(collection, write, both, rng):
     books = write(0, 0).repeat(40, axis=0) * 0.6 + write(0) * 0.6 + rng.normal(size=(80, 768)) * 0.03
     collection.add_vectors([f"{n // 40}/{n}" for n in range(80)], books / np.linalg.norm(books, axis=1, keepdims=True))
-    fill(collection, write, {"other": [*range(1, 99)] * 3})
-    assert [opened.group(0.3)[0].documents for opened in both()] == [["0", "1"]] * 2
+    fill(collection, write, {"other": [*range(1, 99)] * 3}, labelled=False)
+    assert [opened.group()[0].documents for opened in both()] == [["0", "1"]] * 2
 
 
 def test_one_document_of_unrelated_pages(collection, write, both):
-    fill(collection, write, {"a": range(20)})
+    fill(collection, write, {"a": range(20)}, labelled=False)
     large = both()[1]
     assert (len(large.group()), large.document_pairs()) == (20, [])
 
@@ -108,7 +107,7 @@ def test_a_damaged_vector_is_refused_and_so_are_too_many_pages_to_group(collecti
         database.execute("UPDATE vectors SET vector = zeroblob(length(vector)) WHERE page = 2")
     with pytest.raises(ValueError, match="damaged"):
         large.search("a/1")
-    monkeypatch.setattr(grouping, "MOST_PAGES", 2)
+    monkeypatch.setattr("writerid_fast.collection.questions.MOST_PAGES", 2)
     with pytest.raises(ValueError, match="up to 2 pages, but there are 3"):
         large.group()
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from .options import Device, Json, Layout, ModelFile, NoLayout, Pages, Threads, layout_of, list_pages
-from .rows import Csv, check_one_format, print_csv, print_json, print_table
+from .rows import Cell, Csv, check_one_format, print_csv, print_json, print_table
 from .terminal import EXIT_SOME_UNREADABLE, progress_bars
 
 
@@ -40,7 +40,7 @@ def hands(
     rows = [
         (result.page, *row, result.problem)
         for result in results
-        for row in [(segment.hand, *segment.box) for segment in result.segments] or [(None,) * 5]
+        for row in [list[Cell]((segment.hand, *segment.box)) for segment in result.segments] or [[None] * 5]
     ]
     header = "page", "hand", "x", "y", "width", "height", "problem"
     if as_json:

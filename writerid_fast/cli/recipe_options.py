@@ -14,10 +14,10 @@ Settings = Annotated[
 ]
 
 
-def chosen_recipe(name: str | Recipe, settings: list[str] | None) -> Recipe:
+def chosen_recipe(name: str | Recipe | None, settings: list[str] | None) -> Recipe:
     if isinstance(name, str) and name not in RECIPES:
         raise typer.BadParameter(f"must be one of {', '.join(RECIPES)}, not {name!r}", param_hint="--recipe")
     try:
-        return with_settings(get_recipe(name), settings or ())
+        return with_settings(get_recipe(name or "default"), settings or ())
     except ValueError as error:
         raise typer.BadParameter(str(error), param_hint="--set") from error

@@ -45,7 +45,7 @@ def train(
         from ..model import load_model
 
         first = load_model(start, "cpu")
-    chosen = chosen_recipe(recipe or (first.recipe if first else "default"), settings)
+    chosen = chosen_recipe(recipe or (first.recipe if first else None), settings)
     if labels is None and chosen.targets == "writers":
         raise typer.BadParameter("is needed where the targets are writers", param_hint="--labels")
     from ..pages.labels import LabelSource

@@ -50,7 +50,7 @@ class Dense(nn.Module):
     def load_rounded(self, layers: Sequence[Layer]) -> None:
         """The inverse of `rounded`, but for each hidden unit's scale, which changes no output."""
         shapes = [layer.weights.shape for layer in layers]
-        if shapes != [tuple(linear.weight.shape) for linear in self.layers]:
+        if shapes != [matrix.shape for matrix in self.parameters() if matrix.ndim == 2]:
             raise ValueError(f"training cannot go on from dense layers of the shapes {shapes}")
         step_in = 1 / _INK_RANGE
         for linear, (whole, scales, biases) in zip(self.layers, layers, strict=True):

@@ -91,7 +91,7 @@ def write_tagged(pages: list[Page], found: list[PageHands], folder: Path) -> Non
 def segments_of(lines: PageLines) -> list[Segment]:
     """One for a page in one hand, and otherwise one for each stretch of a column."""
     hands = LineProducts(lines.vectors, lines.strokes).hands()
-    cuts = np.flatnonzero(np.diff(hands) | np.diff(lines.columns)) + 1 if hands.any() else []
+    cuts = np.flatnonzero(np.diff(hands) | np.diff(lines.columns) * hands.any()) + 1
     return [
         Segment(
             lines.box(some),

@@ -8,25 +8,26 @@ from .neighbours import rerank, rerank_cosines
 __all__ = ["SoftWhitening", "adapt", "fit_on_collection", "fit_soft_whitening", "rerank", "rerank_cosines"]
 
 MOST_PAGES_FITTED, MAX_DIRECTIONS = 2048, 256
-# A direction is shrunk only if it holds more variance than this many hands, which no single hand does.
-FREE_VARIANCE = 2.5
-LEAST_KEPT_SHARE = 0.2
-PRIOR_HANDS = 10  # of zeros, in the mean: centring two hands on themselves would make them opposites
+# A hand counts as at most four pages, and a direction is shrunk only if it holds more variance than those can have.
+PAGES_A_HAND, FREE_VARIANCE = 4, 3.0
+LEAST_KEPT_SHARE = 0.25
+PRIOR_PAGES = 20  # of zeros, in the mean: centring two pages on themselves would make them opposites
 ONE_HAND = 0.7  # Two pages count as one hand if they come this near to their best cosines.
 MIN_PAGES_TO_RERANK = 20
-FITTING = MOST_PAGES_FITTED, MAX_DIRECTIONS, FREE_VARIANCE, LEAST_KEPT_SHARE, PRIOR_HANDS, ONE_HAND
+FITTING = MOST_PAGES_FITTED, MAX_DIRECTIONS, PAGES_A_HAND, FREE_VARIANCE, LEAST_KEPT_SHARE, PRIOR_PAGES, ONE_HAND
 
 
-def fit_on_collection(vectors: np.ndarray, weights: np.ndarray | None = None) -> SoftWhitening:
+def fit_on_collection(vectors: np.ndarray, fellows: np.ndarray | None = None) -> SoftWhitening:
     """Reduces the variation that many hands share, such as a scanner's look. The fewer they are, the less it changes.
 
-    Each hand counts once, however much it wrote: the `weights` of its unit rows add up to about 1.
+    A prolific hand counts no more than others. `fellows` says for each unit row how many other rows share its hand.
     """
     vectors = checked_vectors(vectors)
     if not vectors.size:
         raise ValueError(f"vectors must not be empty, but their shape is {vectors.shape}")
-    weights = (_shares_of_hands(vectors) if weights is None else weights).astype(np.float32)
-    mean = weights @ vectors / (weights.sum() + PRIOR_HANDS)
+    fellows = _count_fellows(vectors) if fellows is None else fellows
+    weights = np.minimum(PAGES_A_HAND / (1 + fellows), 1).astype(np.float32)
+    mean = weights @ vectors / (weights.sum() + PRIOR_PAGES)
     spread = (vectors - mean) * np.sqrt(weights)[:, None]
     return SoftWhitening(mean, shrinking_components(spread, _kept_share, MAX_DIRECTIONS))
 
@@ -46,13 +47,13 @@ def whitened_on_themselves(vectors: np.ndarray) -> np.ndarray:
     return fit_on_collection(vectors[by_content[:MOST_PAGES_FITTED]]).transform(vectors)
 
 
-def _shares_of_hands(vectors: np.ndarray) -> np.ndarray:
+def _count_fellows(vectors: np.ndarray) -> np.ndarray:
     cosines = vectors @ vectors.T
     cosines -= max(0, np.quantile(cosines, 0.1))
     np.fill_diagonal(cosines, 0)
     best = cosines.max(axis=1).clip(1e-3)
-    scales = np.sqrt(best.clip(*np.quantile(best, [0.25, 0.75])))  # Some pages have no fellow, and some a copy.
-    return 1 / (1 + np.count_nonzero(cosines >= ONE_HAND * scales * scales[:, None], axis=1))
+    scales = np.sqrt(best.clip(*np.quantile(best, [0.5, 0.75])))  # Some pages have no fellow, and some a copy.
+    return np.count_nonzero(cosines >= ONE_HAND * scales * scales[:, None], axis=1)
 
 
 def _kept_share(variances: np.ndarray) -> np.ndarray:

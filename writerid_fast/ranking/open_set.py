@@ -43,7 +43,7 @@ def writer_probabilities(
     The rest goes to the other known writers. A strong rival shows that many hands look like this one, so it counts
     against a candidate.
     """
-    scarcity, count = 10 / np.sqrt(known_strokes(np.float32(strokes)))[..., None], np.asarray(n_writers)[..., None]
+    scarcity, count = 10 / np.sqrt(known_strokes(strokes))[..., None], np.asarray(n_writers)[..., None]
     rivals = np.repeat(evidence[..., :1], evidence.shape[-1], axis=-1)
     rivals[..., 0] = evidence[..., 1] if evidence.shape[-1] > 1 else -np.inf
     logits = weights.bias + weights.evidence * evidence + weights.rival * np.logaddexp(0, rivals)

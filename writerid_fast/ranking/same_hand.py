@@ -92,7 +92,7 @@ class Calibration:
 
     @cached_property
     def _signs(self) -> np.ndarray:
-        return np.repeat(np.float32([1, -1]), [np.count_nonzero(self._kept < _LEAST_KEPT), bool(self.baseline)])
+        return np.array([1] * int((self._kept < _LEAST_KEPT).sum()) + [-1] * bool(self.baseline), np.float32)
 
     @cached_property
     def _kept(self) -> np.ndarray:
@@ -139,7 +139,7 @@ def _products(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return kernels.project(first, second) if first.size and second.size else np.zeros((len(first), len(second)), "f4")
 
 
-def known_strokes(strokes: np.ndarray) -> np.ndarray:
+def known_strokes(strokes: np.ndarray | float | None) -> np.ndarray:
     return np.maximum(np.nan_to_num(np.asarray(strokes, np.float32), nan=USUAL_STROKES), 1)
 
 

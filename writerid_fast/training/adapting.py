@@ -39,7 +39,7 @@ def adapt(pages: PageInputs, model: Model | None = None, *, progress: Progress =
     calibration = model.calibration or calibrate(model, usable, progress=progress)
     profiles = calibration.profiles(vectors, strokes)
     fellows = calibration.likeness(vectors @ vectors.T, profiles, profiles) >= _ONE_HAND
-    further = fit_on_collection(vectors, 1 / (fellows | np.eye(len(vectors), dtype=bool)).sum(axis=1))
+    further = fit_on_collection(vectors, fellows.sum(axis=1) - fellows.diagonal())
     mean, components = _one_after_the_other(calibration, further, float(np.median(calibration.lengths(vectors))))
     contents = replace(model.contents, mean=mean, components=components, chance=None)
     return calibrated(Model.of(contents, model.device, model.threads), usable, calibration.baseline, progress)

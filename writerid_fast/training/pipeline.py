@@ -54,7 +54,9 @@ def train(
         raise ValueError(f"a network needs at least 2 classes to tell apart, but n_classes is {recipe.n_classes}")
     found, writers = labelled_pages(pages, labels, recipe)
     with kernel_threads.limit(threads), place.current(), plain_reductions(place), saving_to(checkpoint) as stage:
-        return learn(Run(recipe, seed, device, progress, writers, stage, start=start and start.network_weights), found)
+        return learn(
+            Run(recipe, seed, device, progress, writers, stage, start=start.network_weights if start else None), found
+        )
 
 
 def learn(run: Run, pages: list[Page], weights: dict[str, np.ndarray] | None = None) -> Model:

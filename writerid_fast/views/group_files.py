@@ -40,7 +40,7 @@ def write_graph(path: str | os.PathLike[str], collection: Collection, groups: Se
     for name, kind in (_KINDS | {"weight": "double"}).items():
         owner = "edge" if name == "weight" else "node"
         etree.SubElement(root, "key", {"id": name, "for": owner, "attr.name": name, "attr.type": kind})
-    graph, ids = etree.SubElement(root, "graph", edgedefault="undirected"), {}
+    graph, ids = etree.SubElement(root, "graph", edgedefault="undirected"), dict[str, str]()
     for row in rows_of(collection, groups):
         ids[row[1]] = f"n{len(ids)}"
         _with_data(etree.SubElement(graph, "node", id=ids[row[1]]), dict(zip(_KINDS, row, strict=True)))

@@ -45,7 +45,7 @@ def _identified(query: ResolvedQuery, likeness: Likeness, other_documents: bool)
     order = np.argsort(-evidence, kind="stable")
     # A writer is as likely as his best page, so further pages never count against him.
     best = order[np.sort(np.unique(writers[pages[order]], return_index=True)[1])][:CANDIDATES]
-    known, unknown = writer_probabilities(evidence[best], np.count_nonzero(np.bincount(writers[among])), query.strokes)
+    known, unknown = writer_probabilities(evidence[best], len(np.unique(writers[among])), query.strokes)
     candidates = [
         Candidate(str(state.rows[page].writer), float(share), match(state, page, scores.cosines[page], its_evidence))
         for page, share, its_evidence in zip(pages[best], known, evidence[best], strict=True)

@@ -68,7 +68,7 @@ class AllPairs:
 
         if len(start.sizes) == 1:
             return start
-        first, second = (np.int32(side) for side in np.triu_indices(len(start.labels), 1))
+        first, second = (side.astype(np.int32) for side in np.triu_indices(len(start.labels), 1))
         scores = self.evidence(first, second, discount=1).astype(np.float64)
         top = max(least, scores.max()) + 1
         distances, has_writer = top - scores, writers[start.labels]
