@@ -193,6 +193,7 @@ def test_encode_takes_a_manifest_from_a_file_and_resumes(library, tmp_path, mode
         ((200, {}, b'{"type": "Manifest", "items": [{"items": "x"}]}'), "no image"),
         ((200, {}, json.dumps({"type": "Manifest", "items": [{}] * 50_001}).encode()), "limit of 50,000 pages"),
         ((200, {}, json.dumps({"type": "Collection", "items": [{}] * 10_001}).encode()), "limit of 10,000 members"),
+        ((200, {}, b"[" + b"0," * 2_000_000), "limit of 2,000,000 values"),
         ((200, {"Content-Length": 10**9}), "limit of 30 MB"),
         ((200, {"Content-Encoding": "gzip"}, gzip.compress(bytes(31 * 10**6), 1)), "limit of 30 MB"),
         ((200, {"Content-Encoding": "gzip, gzip"}, b"x"), "compressed more than once"),

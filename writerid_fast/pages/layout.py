@@ -12,13 +12,13 @@ from lxml import etree
 
 from ..storage.identity import Stamp, stamp_of
 from .errors import UnreadablePageError
-from .limits import MAX_SIDE, MAX_XML_BYTES
+from .limits import MAX_SIDE, MAX_XML_BYTES, MAX_XML_PARTS
 from .opening import open_source
 
 Kind = Literal["main", "margin", "interlinear", "other"]
 _MOST_PIECES_BEFORE_ROOT = 16
 _SEPARATORS = str.maketrans(",()", "   ")
-MAX_LINES, MAX_GLOSSES, MAX_CORNERS, MAX_CORNERS_A_LINE = 20_000, 500, 1_000_000, 10_000
+MAX_LINES, MAX_GLOSSES, MAX_CORNERS, MAX_CORNERS_A_LINE = 20_000, 500, 300_000, 5_000
 _SAFE = {"resolve_entities": False, "no_network": True, "load_dtd": False}
 _MOST_DISTORTION = 1.2  # Beyond it, the XML describes another crop or a turned copy of the image.
 _STRUCTURE = re.compile(r"structure\s*\{[^}]{0,200}?type:([^;}]*)")
@@ -62,6 +62,8 @@ def parse(path: str | os.PathLike[str]) -> etree._Element:
             text = start + file.read(MAX_XML_BYTES)
         if len(text) > MAX_XML_BYTES:
             raise UnreadablePageError(f"it is larger than the limit of {MAX_XML_BYTES // 10**6} MB for XML")
+        if text.count(b"<") + text.count(b"=") + text.count(b"&") > MAX_XML_PARTS:
+            raise UnreadablePageError(f"it has more than the limit of {MAX_XML_PARTS:,} tags and attributes")
         root = etree.fromstring(text, etree.XMLParser(**_SAFE))
         if (declarations := root.getroottree().docinfo.internalDTD) is not None and declarations.entities():
             raise UnreadablePageError("it declares entities, which are not expanded")  # Attributes would be.

@@ -5,8 +5,9 @@ from .errors import UnreadablePageError
 MAX_PIXELS = 150_000_000  # An A2 sheet at 600 dpi has 139 million.
 MAX_SIDE = 1_000_000  # Decoders also spend memory on each row, however narrow.
 MAX_PAGES_IN_A_FILE = 50_000
-MAX_XML_BYTES = 20_000_000  # Its tree takes up to 40 times as much.
-MAX_JSON_BYTES = 30_000_000
+# A parsed file takes memory for each of its parts, however short, so those are counted too.
+MAX_XML_BYTES, MAX_XML_PARTS = 20_000_000, 1_000_000
+MAX_JSON_BYTES, MAX_JSON_PARTS = 30_000_000, 2_000_000
 MAX_DOWNLOAD_BYTES = 500_000_000
 TOO_MANY_PIXELS = f"the image has more than the limit of {MAX_PIXELS // 10**6} megapixels"
 

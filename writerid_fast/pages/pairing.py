@@ -10,7 +10,7 @@ from ..storage.archives import exists
 from .errors import UnreadablePageError
 from .layout import image_name, may_be_layout, parse
 from .named import NamedFile
-from .walking import is_folder, walk
+from .walking import is_folder, names_in, walk
 
 logger = logging.getLogger(__name__)
 Layout = bool | str | os.PathLike[str]
@@ -23,12 +23,18 @@ def with_layouts(files: list[NamedFile], layout: Layout) -> list[NamedFile]:
     """Says how many have one."""
     if layout is False:
         return [file._replace(layout=None) for file in files]
-    elsewhere, folders = {} if layout is True else _from_folder(files, os.path.abspath(layout)), cache(_folders_for)
-    found = []
+    elsewhere, found = {} if layout is True else _from_folder(files, os.path.abspath(layout)), []
+
+    @cache
+    def with_xml(folder: str) -> list[str]:
+        """Listing a folder once spares looking for each image's XML in vain."""
+        places = _folders_for(folder) if os.path.isabs(folder) else []
+        return [place for place in places if any(name.endswith(SUFFIX) for name in names_in(place))]
+
     for file in files:
         xml = file.layout or elsewhere.get(file.path)
-        if not (xml or file.problem) and os.path.isabs(file.path):
-            xml = _beside(file.path, folders(os.path.dirname(file.path)))
+        if not (xml or file.problem) and (folders := with_xml(file.path.rpartition(os.sep)[0] + os.sep)):
+            xml = _beside(file.path, folders)
         found.append(file._replace(layout=xml) if xml else file)
     if count := sum(file.layout is not None for file in found):
         logger.info("Using the lines in ALTO or PAGE files for %d of %d images", count, len(found))

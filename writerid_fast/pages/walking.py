@@ -3,13 +3,13 @@
 import logging
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from ..storage import archives
 from .errors import UnreadablePageError
 from .layout import parse
-from .named import NamedFile, Place
+from .named import UNPLACED, NamedFile, Place
 from .opening import cause_of
 
 logger = logging.getLogger(__name__)
@@ -29,6 +29,14 @@ def is_folder(path: str) -> bool:
         return True
 
 
+def names_in(folder: str) -> Iterable[str]:
+    """Empty if it cannot be listed."""
+    try:
+        return _in_archive(*archive) if (archive := archives.archived(folder)) else os.listdir(folder)
+    except OSError:
+        return ()
+
+
 def walk(folder: str, prefix: str = "", ancestors: tuple[str, ...] = ()) -> Iterator[NamedFile]:
     """In sorted order, each under its path below the folder. A folder that cannot be listed has a problem."""
     if (real := os.path.realpath(folder)) in ancestors:  # A link back up the tree.
@@ -44,7 +52,8 @@ def walk(folder: str, prefix: str = "", ancestors: tuple[str, ...] = ()) -> Iter
     for name, holds_files in sorted(entries.items()):
         if name.startswith(".") or _SYSTEM_FOLDERS.fullmatch(name):
             continue
-        found = NamedFile(inside + name, prefix + name, prefix + name, Place(position=positions.get(name)))
+        place = Place(position=positions[name]) if name in positions else UNPLACED
+        found = NamedFile(inside + name, own_name := prefix + name, own_name, place)
         is_archive = not holds_files and name.lower().endswith(archives.SUFFIX)
         if is_archive and archive:
             yield found._replace(problem="an archive within an archive is not read; unpack the outer one")

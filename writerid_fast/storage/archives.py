@@ -11,7 +11,7 @@ from contextlib import suppress
 from functools import lru_cache
 
 SUFFIX = ".zip"
-MAX_MEMBER_BYTES = 500_000_000
+MAX_MEMBER_BYTES = 300_000_000
 MAX_DIRECTORY_BYTES = 30_000_000  # Of the list of members, which holds some 200,000 of them.
 MAX_DEPTH = 50
 FREE_BYTES, MAX_RATIO = 10**9, 100  # All members may hold this much, and this many times the archive's size.
@@ -57,7 +57,9 @@ class Archive:
         if (member := self.members.get(name)) is None:
             raise ArchiveError("the archive has no such file")
         if member.file_size > MAX_MEMBER_BYTES:
-            raise ArchiveError(f"it unpacks to more than the limit of {MAX_MEMBER_BYTES // 10**6} MB")
+            raise ArchiveError(
+                f"it unpacks to more than the limit of {MAX_MEMBER_BYTES // 10**6} MB; unpack the archive"
+            )
         # `zipfile` unpacks the other methods without any bound, whatever size the archive states.
         if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             raise ArchiveError("it is packed by another method than Deflate; unpack the archive, and give the folder")
@@ -80,7 +82,7 @@ _last_small, _last_large = lru_cache(maxsize=8)(Archive.unpack), lru_cache(maxsi
 
 def archived(path: str) -> tuple[Archive, str] | None:
     """The archive that a path leads to or through, and the rest of the path. Raises an OSError if that is damaged."""
-    for end in _END_OF_ARCHIVE.finditer(path):
+    for end in _END_OF_ARCHIVE.finditer(path) if SUFFIX in path.lower() else ():
         if os.path.isfile(file := path[: end.end()]):
             status = os.stat(file)
             archive = _archive(file, status.st_size, status.st_mtime_ns, status.st_ctime_ns)

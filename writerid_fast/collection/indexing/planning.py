@@ -14,7 +14,7 @@ from ...kernels.runtime import threads
 from ...pages import Page, PageInputs, UnreadablePageError, single_page
 from ...pages.find import each_input, name_files, split_page_name
 from ...pages.labels import ListedPage
-from ...pages.named import MANIFEST, NamedFile
+from ...pages.named import MANIFEST, UNPLACED, NamedFile
 from ...pages.pairing import Layout
 from ...progress import Progress
 from ...storage.archives import exists
@@ -96,10 +96,12 @@ class _Planner:
             # A book may be half stored, so its pages are always listed.
             is_one_page = len(old) == 1 and old[0].container != printable(file.path.replace(os.sep, "/"))
             is_known = is_one_page and old[0].content_hash and old[0].problem != REMOVED and not file.problem
-            if is_known and (row := locate_frame(file, 1, old[0].frame, False)).stamp == old[0].stamp:
-                self._stay(old[0], row)
-            else:
+            if not is_known or old[0].stamp != stamp_of(file.path):
                 others.append(file)
+            elif file.layout or old[0].layout or file.place != UNPLACED or old[0].position is not None:
+                self._stay(old[0], locate_frame(file, 1, old[0].frame, False))
+            else:  # Most files of a large archive, with nothing more to compare.
+                self._keep(old[0], old[0].name, ListedPage(printable(file.name), printable(file.own_name), file.path))
             self._report("Finding changes", done, None)
         return others
 
@@ -224,18 +226,23 @@ class _Planner:
         changed = {column: new for column in columns if (new := getattr(row, column)) != getattr(old, column)}
         if changed or name != old.name:
             plan.moved[old.name] = old._replace(name=name, **changed)
-        self._found.add(old.name)
-        if old.problem == REMOVED:
-            plan.added.left_out[given.name] = REMOVED
-            return
-        plan.given[name] = given
-        if has_new_layout:
+        if has_new_layout and old.problem != REMOVED:
             plan.to_encode.append(row._replace(name=name, content_hash=old.content_hash))
             plan.with_new_layout.add(name)
-        elif old.problem:
-            plan.added.left_out[name] = old.problem
+        self._keep(old, name, given)
+
+    def _keep(self, old: PageRow, name: str, given: ListedPage) -> None:
+        self._found.add(old.name)
+        if old.problem == REMOVED:
+            self._plan.added.left_out[given.name] = REMOVED
+            return
+        self._plan.given[name] = given
+        if name in self._plan.with_new_layout:
+            return
+        if old.problem:
+            self._plan.added.left_out[name] = old.problem
         else:
-            plan.added.unchanged.append(name)
+            self._plan.added.unchanged.append(name)
 
     def _with_layout(self, row: PageRow, old: PageRow) -> PageRow:
         """XML that an earlier run found in another folder goes on counting, as long as it is there."""

@@ -7,7 +7,7 @@ from typing import Any
 
 from ...storage.identity import is_address
 from ..errors import UnreadablePageError
-from ..limits import MAX_JSON_BYTES
+from ..limits import MAX_JSON_BYTES, MAX_JSON_PARTS
 
 Json = dict[str, Any]
 
@@ -23,6 +23,8 @@ def fetch_json(address: str, stop: threading.Event | None = None, **headers: str
 def parse_json(text: bytes) -> Json:
     if len(text) > MAX_JSON_BYTES:
         raise UnreadablePageError(f"it is larger than the limit of {MAX_JSON_BYTES // 10**6} MB for JSON")
+    if sum(map(text.count, (b",", b"[", b"{"))) > MAX_JSON_PARTS:
+        raise UnreadablePageError(f"it has more than the limit of {MAX_JSON_PARTS:,} values")
     if text.lstrip().startswith(b"<"):
         raise UnreadablePageError("it is a web page, not IIIF's JSON; look on it for the address of the IIIF manifest")
     try:
