@@ -1,10 +1,11 @@
 """What a ZIP, XML or a slow IIIF server adds to indexing a book, and how well its main text tells its hands.
 
-    python -m benchmarks.sources DATA [ROUNDS]
+    python -m benchmarks.sources DATA
 
 It exits with 1 if a figure misses its target.
 """
 
+import argparse
 import csv
 import json
 import os
@@ -99,5 +100,9 @@ def main(data: Path, folder: Path, rounds: int) -> bool:
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--rounds", type=int, default=3)
+    given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        sys.exit(not main(Path(sys.argv[1]), Path(scratch), int(sys.argv[2]) if sys.argv[2:] else 3))
+        sys.exit(not main(given.data, Path(scratch), given.rounds))

@@ -93,6 +93,8 @@ def test_evaluate_takes_bare_vectors_with_a_label_a_line(tmp_path):
     labels.write_text("a\n\na\nb\n")
     scores = json.loads(run("evaluate", vectors, "--labels", labels, "--json").stdout)
     assert (scores["map"], scores["queries"]) == (100, 2)
+    labels.write_text("a\nN/A\na\nN/A\n")
+    assert json.loads(run("evaluate", vectors, "--labels", labels, "--json").stdout)["queries"] == 2
     assert run("evaluate", vectors).exit_code == 2
     labels.write_text("writer\na\nb\na\nb\n")
     assert "4 vectors, but has 5 lines" in run("evaluate", vectors, "--labels", labels).stderr

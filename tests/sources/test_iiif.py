@@ -143,6 +143,24 @@ def test_a_reply_that_is_no_image_is_not_kept(library):
     assert next(find_pages(f"{library.base}/book")).read().shape == (300, 600)
 
 
+def test_the_plain_image_serves_where_the_service_is_refused_but_not_where_it_fails(library):
+    library.faults = {"/0/info": [(200, {}, b"<html>")], "/1/info": [(500,)] * 5}
+    library.faults["/plain"] = [(200, {}, encoded(writing(1), "jpeg"))] * 2
+    assert [outcome.error is None for outcome in map_pages(len, f"{library.base}/book", "cpu")][:3] == [
+        True,
+        False,
+        True,
+    ]
+
+
+def test_canvases_and_archives_are_queries(library, collection, tmp_path):
+    collection.add(f"{library.base}/book")
+    library.files["/other"] = manifest(library.base, ["new"], first=20)
+    archive = zipped(tmp_path / "a.zip", {"1.png": encoded(writing(1, 3))})
+    canvas, member = collection.search([f"{library.base}/other", archive])
+    assert canvas.query == "new" and len(canvas.matches) == 7 and member.matches[0].page == "f. 10r"
+
+
 def test_a_new_order_costs_no_download_and_a_removed_canvas_returns_by_number(library, collection):
     collection.add(book := f"{library.base}/book")
     collection.remove("Cover")

@@ -160,6 +160,7 @@ def test_vectors_from_a_users_own_model(tmp_path, rng):
     collection.add_vectors([f"{row // 5}/{row}" for row in range(20)], vectors * 10.0 ** rng.integers(-60, 60, (20, 1)))
     collection = wf.Collection.open(collection.path)
     assert {match.document for match in collection.search("2/10", top=4)[0].matches} == {"2"}
+    assert collection.search(wf.collection.Query("new", 7 * vectors[3]))[0].matches[0].page == "0/3"
     assert sorted(group.documents for group in collection.group()) == [["0"], ["1"], ["2"], ["3"]]
     assert not (collection.path / "model.safetensors").exists()
     for ask in collection.search, collection.add:

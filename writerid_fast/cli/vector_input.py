@@ -70,6 +70,7 @@ def _stored_labels(path: Path, encoded: "PageVectors", labels: "LabelSource") ->
 
 
 def _one_label_a_line(labels: "LabelSource", rows: int) -> list[str | None]:
+    from ..pages.labels import is_label
     from ..pages.labels.cells import read_text
 
     if not labels.is_table:
@@ -79,7 +80,7 @@ def _one_label_a_line(labels: "LabelSource", rows: int) -> list[str | None]:
     lines = read_text(source := Path(str(labels.source)), labels.encoding).splitlines()
     if len(lines) < rows or any(line.strip() for line in lines[rows:]):
         raise ValueError(f"{source} must have one label a line for the {rows} vectors, but has {len(lines)} lines")
-    return [line.strip() or None for line in lines[:rows]]
+    return [label if is_label(label) else None for label in map(str.strip, lines[:rows])]
 
 
 def _require_source(labels: "LabelSource", table: Path | None) -> None:

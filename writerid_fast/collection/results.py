@@ -22,7 +22,7 @@ class StoredPage:
     frame: int
     content_hash: str
     strokes: float | None
-    """How much writing it holds; see `measure.count_strokes`."""
+    """How much writing it holds; see `writing.amount.strokes_in`."""
     part_of: str | None = None
     box: tuple[int, int, int, int] | None = None
     link: str | None = None

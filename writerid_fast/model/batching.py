@@ -46,11 +46,11 @@ def describe_pages(
         values = to_host(pool(descriptors, offsets)) if pool else np.split(to_host(descriptors), offsets[1:-1])
         return [(value, cut.extra) if also else value for value, cut in zip(values, cuts, strict=True)]
 
-    def whole_page(page: Array, selection: np.ndarray | None = None) -> Any:
+    def whole_page(page: Array, selection: np.ndarray | None) -> Any:
         writing = find_writing(page, recipe, describer.finder, selection)
         return finish(describer.of_writing(writing), [_Cut(writing, len(writing.points), also and also(writing))])[0]
 
-    def cut_page(page: Array, selection: np.ndarray | None = None) -> _Cut:
+    def cut_page(page: Array, selection: np.ndarray | None) -> _Cut:
         writing = find_writing(page, recipe, describer.finder, selection)
         inputs = writing if recipe.finder else inputs_of(writing, recipe)
         return _Cut(inputs, len(writing.points), also and also(writing))

@@ -21,6 +21,10 @@ class UnreadablePageError(PageError):
     kind = "unreadable"
 
 
+class RefusedError(UnreadablePageError):
+    """A server lacks what was asked for, withholds it, or gives something else. Asking again would not help."""
+
+
 class NoWritingError(PageError):
     """A page is blank, only noise, or too small to describe a hand."""
 

@@ -13,7 +13,7 @@ from .layout import line_elements, parse
 
 _HAND = "hand"
 _EARLIER = re.compile(rf"\s*\b{_HAND}\s*\{{[^}}]*\}}")
-_NOT_IN_XML = re.compile("[^ -\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
+NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def write_hands(layout: str | os.PathLike[str], hands: Mapping[str, str], output: str | os.PathLike[str]) -> None:
@@ -24,7 +24,7 @@ def write_hands(layout: str | os.PathLike[str], hands: Mapping[str, str], output
     if Path(output).exists() and Path(layout).exists() and os.path.samefile(layout, output):
         raise ValueError(f"{output} is the XML that was read; the hands go into a copy, in another folder")
     root = parse(layout)
-    lines = [(line, _NOT_IN_XML.sub(" ", hands.get(name, ""))) for name, line in line_elements(root)]
+    lines = [(line, NOT_IN_XML.sub("\ufffd", hands.get(name, ""))) for name, line in line_elements(root)]
     if etree.QName(root).localname == "alto":
         _tag_alto(root, lines)
     else:

@@ -43,7 +43,7 @@ def resumed(
 
 
 def report_skipped(error: PageError) -> None:
-    logger.warning("Skipped %s", error, extra={"page_error": error})
+    logger.warning("Skipped %s", error)
 
 
 def _with_selection(digest: str | None, page: Page) -> str | None:

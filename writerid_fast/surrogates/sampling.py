@@ -53,7 +53,7 @@ def sample_pages(
 
     def find_anew(function: Callable[[Writing], Any], some: list[Page]) -> Generator[Outcome, None, None]:
         return map_for(
-            recipe, lambda page, selection=None: function(find_writing(page, recipe, finder, selection)), some, device
+            recipe, lambda page, selection: function(find_writing(page, recipe, finder, selection)), some, device
         )
 
     def draw(writing: Writing) -> dict[str, Array]:

@@ -124,15 +124,15 @@ def _handwriting_on(page: np.ndarray, found: Found, recipe: Recipe) -> Writing:
 
 
 def map_for(
-    recipe: Recipe, function: Callable[..., Any], pages: PageInputs, device: Device, threads: int | None = None
+    recipe: Recipe,
+    function: Callable[[Array, np.ndarray | None], Any],
+    pages: PageInputs,
+    device: Device,
+    threads: int | None = None,
 ) -> Generator[Outcome, None, None]:
     """`map_selected`, with each page as `find_writing` needs it. A finder runs on the host, and tells negatives itself."""
     return map_selected(
-        lambda page, selection: function(page) if selection is None else function(page, selection),
-        pages,
-        Device() if recipe.finder else device,
-        threads,
-        invert_negatives=not recipe.finder,
+        function, pages, Device() if recipe.finder else device, threads, invert_negatives=not recipe.finder
     )
 
 

@@ -118,7 +118,7 @@ class State:
 
     def documents_beside(self, container: str) -> np.ndarray:
         """The numbers of the documents that have pages in a folder or file."""
-        return self.documents.of_pages[[row.container == container for row in self.rows]]
+        return self.documents.of_pages[self._containers.of_pages == self._containers.numbers.get(container, NONE)]
 
     def find(self, name: str) -> int | None:
         return next((self.numbers[form] for form in forms_of(name) if form in self.numbers), None)
@@ -131,6 +131,10 @@ class State:
     def match(self, number: int, score: float, duplicate: bool = False) -> Match:
         page = self.page(number)
         return Match(page.name, page.writer, page.document, min(float(score), 1.0), bool(duplicate))
+
+    @cached_property
+    def _containers(self) -> "Numbered":
+        return Numbered(row.container for row in self.rows)
 
     def _described(self, row: PageRow) -> StoredPage:
         document = row.document or self.document_of_container.get(row.container) or row.container

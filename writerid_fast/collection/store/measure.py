@@ -7,12 +7,12 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from ... import kernels
-from ...kernels.runtime.arrays import Array, to_host
+from ...kernels.runtime.arrays import to_host
 from ...model import Model
 from ...pages import PageInputs
 from ...streaming import Outcome
 from ...writing import Outlines, Writing
+from ...writing.amount import strokes_in
 
 SKETCH_SIDE = 32
 # Two images are of one page if their vectors and their sketches have these cosines. A smaller scan of a page may score
@@ -35,7 +35,7 @@ class Measures(NamedTuple):
 
 def measure_pages(model: Model, pages: PageInputs) -> Generator[Outcome, None, None]:
     """Each outcome's value is the page's `Measures`."""
-    outcomes = model.outcomes(pages, also=lambda writing: (count_strokes(writing.binary), sketch(writing)))
+    outcomes = model.outcomes(pages, also=lambda writing: (strokes_in(writing), sketch(writing)))
     with closing(outcomes):
         for page in outcomes:
             yield page if page.error else page._replace(value=Measures(page.value[0], *page.value[1]))
@@ -49,12 +49,6 @@ def directions(vectors: np.ndarray) -> np.ndarray:
         raise ValueError(f"each vector must be finite and not all zeros, unlike the one in row {bad[0]}")
     vectors /= largest
     return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
-
-
-def count_strokes(binary: Array) -> float:
-    """The length of all upright strokes in units of their spacing, which does not depend on the scan's size."""
-    spacing = kernels.stroke_spacing(binary)
-    return spacing.gaps / spacing.pixels if spacing.gaps else 0.0
 
 
 def sketch(writing: Writing) -> np.ndarray:

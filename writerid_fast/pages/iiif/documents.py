@@ -6,7 +6,7 @@ import threading
 from typing import Any
 
 from ...storage.identity import is_address
-from ..errors import UnreadablePageError
+from ..errors import RefusedError
 from ..limits import MAX_JSON_BYTES, MAX_JSON_PARTS
 
 Json = dict[str, Any]
@@ -22,15 +22,15 @@ def fetch_json(address: str, stop: threading.Event | None = None, **headers: str
 
 def parse_json(text: bytes) -> Json:
     if len(text) > MAX_JSON_BYTES:
-        raise UnreadablePageError(f"it is larger than the limit of {MAX_JSON_BYTES // 10**6} MB for JSON")
+        raise RefusedError(f"it is larger than the limit of {MAX_JSON_BYTES // 10**6} MB for JSON")
     if sum(map(text.count, (b",", b"[", b"{"))) > MAX_JSON_PARTS:
-        raise UnreadablePageError(f"it has more than the limit of {MAX_JSON_PARTS:,} values")
+        raise RefusedError(f"it has more than the limit of {MAX_JSON_PARTS:,} values")
     if text.lstrip().startswith(b"<"):
-        raise UnreadablePageError("it is a web page, not IIIF's JSON; look on it for the address of the IIIF manifest")
+        raise RefusedError("it is a web page, not IIIF's JSON; look on it for the address of the IIIF manifest")
     try:
         document = json.loads(text)
     except (ValueError, RecursionError) as error:
-        raise UnreadablePageError(f"it is no IIIF manifest: its JSON is broken ({error})") from error
+        raise RefusedError(f"its JSON is broken ({error})") from error
     return document if isinstance(document, dict) else {}
 
 

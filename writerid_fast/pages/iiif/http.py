@@ -14,7 +14,7 @@ from typing import BinaryIO
 import httpx
 
 from ...storage.identity import is_address
-from ..errors import UnreadablePageError
+from ..errors import RefusedError, UnreadablePageError
 
 logger = logging.getLogger(__name__)
 CONNECTIONS = 2
@@ -27,10 +27,6 @@ _FAILURES_TO_GIVE_UP, _SECONDS_GIVEN_UP = 3, 60
 _BUSY, _PASSING = (429, 503), (408, 500, 502, 504)
 _SECONDS_WORTH_A_NOTICE = 5
 _finding_host = threading.Lock()
-
-
-class RefusedError(UnreadablePageError):
-    """The server does not have what was asked for, or will not give it. Asking again would not help."""
 
 
 class _Setback(Exception):

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterator
 from typing import BinaryIO
 
-from ..errors import UnreadablePageError
+from ..errors import RefusedError, UnreadablePageError
 from ..limits import MAX_DOWNLOAD_BYTES, MAX_SIDE
 from .documents import Json, each, fetch_json, objects, type_of
 
@@ -20,7 +20,7 @@ def service_address(service: str, region: str, plain: str) -> str:
 
 def download_image(address: str, file: BinaryIO, stop: threading.Event | None) -> None:
     """Only a refusal leads to the next choice, so that a passing fault cannot leave a page in a poor size."""
-    from .http import RefusedError, download
+    from .http import download
 
     service, has_service, rest = address.partition(_INFO)
     region, _, plain = rest.partition(" ")

@@ -122,7 +122,7 @@ def _of_manifest(manifest: Json, source: str, base: str, in_collection: bool) ->
     check_page_count(len(canvases))
     title = _label(manifest) or "manifest"
     links = addresses([*each(manifest.get("homepage")), *each(manifest.get("related")), source, manifest])
-    link = next((_without_password(link) for link in links if len(link) <= _LONGEST_ADDRESS), None)
+    link = next((_without_password(link) for link in links if _is_plain(link)), None)
     container, found = f"{MANIFEST}{_without_password(source)}/{title}", []
     for position, (canvas, name) in enumerate(zip(canvases, _names(canvases), strict=True)):
         try:
@@ -194,7 +194,7 @@ def _source_of(image: Json, region: str, base: str) -> str:
 
 def _resolved(reference: str, base: str) -> str:
     """An http or https address, or for a manifest in a file, a path within that file's folder."""
-    if len(reference) > _LONGEST_ADDRESS or not reference.isprintable():
+    if not _is_plain(reference):
         raise UnreadablePageError(
             f"it names an address of over {_LONGEST_ADDRESS:,} characters, or with unprintable ones"
         )
@@ -207,6 +207,10 @@ def _resolved(reference: str, base: str) -> str:
             if Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder)):
                 return path
     raise UnreadablePageError(f"{reference!r} is neither an http or https address nor in the manifest's own folder")
+
+
+def _is_plain(address: str) -> bool:
+    return len(address) <= _LONGEST_ADDRESS and address.isprintable()
 
 
 def _without_password(address: str) -> str:

@@ -14,7 +14,7 @@ from .columns import Column, Kind, document_column, label_column
 from .names import Fit, ListedPage, PageIndex
 from .table import Table, read_table
 
-__all__ = ["LabelSource", "Labels", "ListedPage", "PageLabels", "read_labels", "spelling_key", "warn_about"]
+__all__ = ["LabelSource", "Labels", "ListedPage", "PageLabels", "is_label", "read_labels", "spelling_key", "warn_about"]
 
 logger = logging.getLogger(__name__)
 Labels = dict[str, str | None]
@@ -152,7 +152,7 @@ def _from_table(table: Table, column: int, index: PageIndex, is_the_files: bool 
             absent.append(name)
             continue
         labels = (by_page if split_page_name(name)[1] else by_file).setdefault(fit.pages[0], set())
-        if label.casefold() not in _NO_LABEL:
+        if is_label(label):
             labels.add(spelling[label])
     given = [
         by_page[page] if by_page.get(page) or (page in by_page and not is_the_files) else by_file.get(first, set())
@@ -172,6 +172,11 @@ def _reported(pages: Sequence[ListedPage], given: list[set[str]], absent: list[s
     warn_about("Labels for pages that are not there", result.absent)
     warn_about("Pages with several labels, which are left unlabelled", result.conflicts)
     return result
+
+
+def is_label(text: str) -> bool:
+    """As opposed to the ways of saying that the writer is not known."""
+    return text.casefold() not in _NO_LABEL
 
 
 def _one_spelling(labels: Iterable[str]) -> dict[str, str]:
