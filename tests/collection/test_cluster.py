@@ -156,8 +156,9 @@ def test_a_workers_copy_of_a_file_must_have_the_same_contents(tmp_path):
     from writerid_fast.collection.indexing.workers.batch import Seen
     from writerid_fast.collection.indexing.workers.encoding import Encoded
     from writerid_fast.collection.store import sources
+    from writerid_fast.pages import find_pages
 
-    row = sources.locate_frame("0.png", "0.png", saved(tmp_path / "0.png", small_page(0)), 0, False)
+    row = sources.locate(next(find_pages(saved(tmp_path / "0.png", small_page(0)))))
     same = Encoded(row._replace(content_hash=sources.file_hash(row.source)))
     assert dispatch._if_same_file(Seen(same, (row.size, 0)), "w") == same
     with pytest.raises(OSError, match="worker w sees other contents"):
