@@ -13,7 +13,6 @@ import cv2
 import numpy as np
 
 import writerid_fast as wf
-from writerid_fast.ranking import adapt
 
 INK = 40
 
@@ -113,9 +112,13 @@ class Trial:
         self.pages = [next(wf.read_pages(files[1])) for files in chosen]
 
     def found(self, clutter: Clutter) -> tuple[int, int]:
-        """How many cluttered pages have their writer's other page as best match: by cosine, and in a collection."""
+        """How many cluttered pages have their writer's other page as best match: by cosine, and in a collection.
+
+        There both pages of a writer are queries, and count a half each.
+        """
         vectors = np.vstack([self.model.encode(map(clutter, self.pages)), self.clean])
-        return _found(vectors), _found(adapt(vectors))
+        top1 = wf.evaluate(vectors, 2 * list(range(len(self.clean))), protocol="collection")["top1"]
+        return _found(vectors), round(top1 / 100 * len(self.clean))
 
 
 def _found(vectors: np.ndarray) -> int:

@@ -9,12 +9,14 @@ import pkgutil
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from writerid_fast.kernels.runtime.arrays import to_host
 from writerid_fast.kernels.runtime.devices import resolve
 
 from .memory import PeakMemory
@@ -29,6 +31,10 @@ class Unavailable(Exception):
     """Raised by inputs or a contender that this machine cannot supply, with the reason."""
 
 
+class Disagreement(Exception):
+    """Raised for a result that is too far from the right one for its time to be compared."""
+
+
 @dataclass(frozen=True)
 class Contender:
     name: str
@@ -37,6 +43,8 @@ class Contender:
     """How many times as fast as this contender ours should be."""
     warm_up: bool = True
     """False times the first call too: for work of many seconds that compiles nothing."""
+    alike: bool = True
+    """False for other work that is timed for scale, such as a copy. Its result is not judged, and it has no ratio."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +54,7 @@ class Case:
     """Makes the same inputs each time. Contenders must not change them."""
     ours: Prepare | Contender
     agreement: Callable[[Any, Any], str]
-    """Given the inputs and any contender's result, says in a few words how right it is."""
+    """Given the inputs and any contender's result, says in a few words how right it is, through `judged`."""
     reference: Contender | None = None
     """The plain implementation that a competent user would write."""
     peers: Sequence[Contender] = ()
@@ -73,6 +81,7 @@ class Measurement:
     peak_bytes: int | None = None
     agreement: str = ""
     failed: bool = False
+    compares: bool = True
 
 
 def case_names() -> list[str]:
@@ -100,6 +109,17 @@ def gaussian(shape: tuple[int, ...], device: str, seed: int = 0) -> Any:
         return np.random.default_rng(seed).standard_normal(shape, dtype=np.float32)
     torch = import_module("torch")
     return put(torch.randn(shape, device=device, generator=torch.Generator(device).manual_seed(seed)), device)
+
+
+def judged(words: str, agrees: object) -> str:
+    if not agrees:
+        raise Disagreement(words)
+    return words
+
+
+def relative_error(result: Any, exact: Any, tolerance: float = 1e-5) -> str:
+    error = np.linalg.norm(to_host(result) - to_host(exact)) / np.linalg.norm(to_host(exact))
+    return judged(f"error {error:.0e}", error <= tolerance)
 
 
 def finished(call: Callable[[], Any], device: str) -> Callable[[], Any]:
@@ -134,4 +154,10 @@ def measure(case: Case, contender: Contender, inputs: Any, device: str) -> Measu
         call()
     with PeakMemory(device) as memory:
         times, result = repeat(call, SECONDS_OF_REPEATS[device])
-    return Measurement(min(times), len(times), memory.bytes, case.agreement(inputs, result))
+    measured = partial(Measurement, min(times), len(times), memory.bytes)
+    if not contender.alike:
+        return measured("other work", compares=False)
+    try:
+        return measured(case.agreement(inputs, result))
+    except Disagreement as words:
+        return measured(f"DISAGREES: {words}", failed=contender.name == "ours", compares=False)

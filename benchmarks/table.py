@@ -31,11 +31,11 @@ def _target(target: float | None, ratio: float | None) -> str:
 
 def rows(name: str, case: Case, results: list[tuple[Contender, Measurement]], limits: Limits) -> Iterator[list[str]]:
     """Ours first, then the reference, then the peers from the fastest down."""
-    ours = results[0][1].seconds
+    ours = results[0][1].compares and results[0][1].seconds
     peers = sorted((pair for pair in results if pair[0] in case.peers), key=lambda pair: pair[1].seconds or 1e99)
     for position, (contender, result) in enumerate([pair for pair in results if pair not in peers] + peers):
         seconds, least = result.seconds, limits.least_seconds(case)
-        ratio = seconds / ours if position and seconds and ours else None
+        ratio = seconds / ours if position and seconds and ours and result.compares else None
         yield [
             "" if position else f"{name}: {case.shape}",
             f"reference: {contender.name}" if contender is case.reference else contender.name,

@@ -28,4 +28,5 @@ def test_case(benchmark: Any, name: str, case: Case, contender: Contender, devic
     if contender.warm_up:
         call()
     result = benchmark(call) if contender.warm_up else benchmark.pedantic(call)
-    benchmark.extra_info["agreement"] = case.agreement(inputs, result)
+    if contender.alike:
+        benchmark.extra_info["agreement"] = case.agreement(inputs, result)

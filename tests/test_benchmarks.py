@@ -30,6 +30,18 @@ def test_the_table_gives_ratios_verdicts_and_the_share_of_the_limit():
     ]
 
 
+def test_a_wrong_result_and_other_work_get_no_ratio(monkeypatch):
+    def giving(value):
+        return lambda inputs, device: lambda: np.array([value])
+
+    monkeypatch.setitem(harness.SECONDS_OF_REPEATS, "cpu", 0)
+    peers = [Contender("right", giving(1)), Contender("wrong", giving(2)), Contender("other", giving(1), alike=False)]
+    case = Case("small", None, giving(1), lambda _, result: harness.relative_error(result, np.ones(1)), peers=peers)
+    results = [(contender, harness.measure(case, contender, None, "cpu")) for contender in case.contenders]
+    assert [row[1] for row in table.rows("one", case, results, Limits("", 1, 1, 1)) if row[3]] == ["right"]
+    assert harness.measure(case, Contender("ours", giving(2)), None, "cpu").failed
+
+
 def test_peak_memory_counts_what_was_freed_again():
     with PeakMemory("cpu") as memory:
         np.ones(100_000_000, np.uint8)
@@ -44,7 +56,8 @@ def test_contenders_find_the_nearest_and_a_wrong_label_is_counted():
         indices = np.array(contender.prepare(inputs, "cpu")().tolist())
         assert nearest.agreement(inputs, indices, "cpu") == "0 of 1,500 wrong"
         indices[-1, -1] = (indices[-1, -1] + 1) % 30
-        assert nearest.agreement(inputs, indices, "cpu") == "1 of 1,500 wrong"
+        with pytest.raises(harness.Disagreement, match="1 of 1,500 wrong"):
+            nearest.agreement(inputs, indices, "cpu")
 
 
 def test_contenders_encode_the_same_vectors():

@@ -88,11 +88,3 @@ def test_three_pages_keep_their_cosines(rng):
 def test_bad_input_is_refused(call, cause):
     with pytest.raises(ValueError, match=cause):
         call()
-
-
-@pytest.mark.parametrize("directions", [0, 1, 12])
-def test_whitened_cosines_follow_from_the_raw_products(rng, directions):
-    vectors = rng.normal(0.3, size=(40, 25)).astype(np.float32)
-    whitening = fit_soft_whitening(vectors, 1.0, directions)
-    whitened = whitening.transform(vectors)
-    np.testing.assert_allclose(whitening.cosines(vectors, vectors @ vectors.T), whitened @ whitened.T, atol=1e-5)

@@ -10,7 +10,7 @@ import numpy as np
 
 from writerid_fast.kernels.runtime.arrays import to_host
 
-from ..harness import Case, Contender, gaussian, put, tensor
+from ..harness import Case, Contender, gaussian, put, relative_error, tensor
 
 CHECKED_PAGES = 3
 Finish = Callable[..., Any]
@@ -123,11 +123,11 @@ def unit_rows(xp: Any, pages: Any) -> Any:
 
 
 def _agreement(inputs: Inputs, vectors: Any, finish: Finish, orders: int) -> str:
-    """The first pages' worst error against float64."""
+    """The first pages' error against float64."""
     offsets = inputs.offsets[: CHECKED_PAGES + 1]
     first_pages = Inputs(to_host(inputs.descriptors[: offsets[-1]]).astype(np.float64), offsets, inputs.mixture)
     exact = with_scikit_learn(first_pages, "cpu", finish, orders)()
-    return f"error {np.linalg.norm(to_host(vectors[:CHECKED_PAGES]) - exact, axis=1).max():.0e}"
+    return relative_error(vectors[:CHECKED_PAGES], exact, 1e-3)  # The signed root magnifies errors near zero.
 
 
 def encoder_cases(device: str, ours: Any, finish: Finish, orders: int) -> Iterator[Case]:

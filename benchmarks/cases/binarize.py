@@ -10,7 +10,7 @@ import numpy as np
 from writerid_fast import kernels
 from writerid_fast.kernels.runtime.arrays import to_host
 
-from ..harness import Case, Contender, put
+from ..harness import Case, Contender, judged, put
 from ._pages import grey_pages
 
 FOLDERS = ("scans", "train-grey", "test-whole")
@@ -32,7 +32,8 @@ def opencv(grey: np.ndarray, device: str) -> Callable[[], Any]:
 
 
 def agreement(grey: np.ndarray, page: Any) -> str:
-    return f"{np.mean(to_host(page) == binarize_in_opencv(grey)):.2%} as OpenCV's"
+    share = np.mean(to_host(page) == binarize_in_opencv(grey))
+    return judged(f"{share:.2%} as OpenCV's", share >= 0.999)
 
 
 def cases(device: str) -> Iterator[Case]:

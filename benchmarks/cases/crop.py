@@ -9,7 +9,7 @@ import numpy as np
 from writerid_fast.kernels.crop import crop_patches
 from writerid_fast.kernels.runtime.arrays import namespace, to_host
 
-from ..harness import Case, Contender, put
+from ..harness import Case, Contender, judged, put
 
 SHAPES = [(3_300, 2_550, 10_000, 32), (800, 800, 1_500, 32), (3_300, 2_550, 100_000, 47)]
 
@@ -37,7 +37,8 @@ def indexing(given: tuple[Any, Any, int], device: str) -> Callable[[], Any]:
 
 
 def agreement(given: tuple[Any, Any, int], patches: Any) -> str:
-    return "equal" if np.array_equal(to_host(patches), to_host(index_windows(*given))) else "differs"
+    wrong = np.count_nonzero(to_host(patches) != to_host(index_windows(*given)))
+    return judged(f"{wrong:,} pixels differ", not wrong)
 
 
 def cases(device: str) -> Iterator[Case]:

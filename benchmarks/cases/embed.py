@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from writerid_fast.descriptors.embedder import Embedder
-from writerid_fast.kernels.runtime.arrays import to_host
+from writerid_fast.kernels.runtime.devices import resolve
 
-from ..harness import Case, Contender, put, tensor
+from ..harness import Case, Contender, put, relative_error, tensor
 
 # Depth and patches. The counts on a GPU are multiples of torch's batch, so that it compiles one shape.
 SHAPES = {"cpu": [(20, 4_096), (8, 8_192), (56, 1_024)], "cuda": [(20, 1_048_576), (8, 524_288), (56, 8_192)]}
@@ -76,7 +76,7 @@ def agreement(inputs: Inputs, result: Any) -> str:
     import copy
 
     exact = copy.deepcopy(inputs.module).double()(tensor(inputs.patches[-CHECKED:, None] / 255, "cpu")).numpy()
-    return f"error {np.linalg.norm(to_host(result[-CHECKED:]) - exact) / np.linalg.norm(exact):.0e}"
+    return relative_error(result[-CHECKED:], exact, 2e-2 if resolve().is_cuda else 1e-3)  # A GPU has half precision.
 
 
 def operations(depth: int) -> int:

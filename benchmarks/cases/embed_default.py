@@ -1,4 +1,4 @@
-"""Patches to descriptors with the bundled model, beside its dense network in torch, and beside a ResNet-8."""
+"""Patches to descriptors with the bundled model, beside its dense network in torch."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -7,10 +7,8 @@ from typing import Any
 import numpy as np
 
 import writerid_fast as wf
-from writerid_fast.kernels.runtime.arrays import to_host
 
-from ..harness import Case, Contender, put, tensor
-from . import embed
+from ..harness import Case, Contender, put, relative_error, tensor
 
 COUNTS = {"cpu": (65_536, 1_000), "cuda": (4_194_304, 24_000)}
 TORCH_BATCH = {"cpu": 2_048, "cuda": 262_144}
@@ -67,16 +65,11 @@ def in_torch(patches: np.ndarray, device: str, kind: str, compiled: bool = False
     return torch.no_grad()(lambda: torch.cat(list(map(network, batches))))
 
 
-def resnet(patches: np.ndarray, device: str) -> Callable[[], Any]:
-    return embed.ours(embed.make_inputs(8, 1)._replace(patches=patches), device, from_host=False)
-
-
 def agreement(patches: np.ndarray, result: Any) -> str:
     exact = torch_network(wf.load_model(device="cpu").network_weights, "cpu", "float64")(
         tensor(patches[:CHECKED], "cpu")
     )
-    error = np.linalg.norm(to_host(result[:CHECKED]) - exact.numpy()) / np.linalg.norm(exact.numpy())
-    return f"error {error:.0e}" if error < 0.5 else "another network"
+    return relative_error(result[:CHECKED], exact, 0.05)  # Activations are rounded to 7 bits, which a tie can tip.
 
 
 def cases(device: str) -> Iterator[Case]:
@@ -91,7 +84,7 @@ def cases(device: str) -> Iterator[Case]:
             inputs=partial(make_patches, count),
             ours=ours,
             reference=Contender("torch float32", partial(in_torch, kind="float32"), 2),
-            peers=[*peers, Contender("our ResNet-8", resnet, 30 if device == "cpu" else None)],
+            peers=peers,
             agreement=agreement,
             items=(count, "patches"),
         )

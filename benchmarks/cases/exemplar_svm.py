@@ -11,7 +11,7 @@ import writerid_fast as wf
 from writerid_fast.kernels.runtime import threads
 from writerid_fast.kernels.runtime.arrays import to_host
 
-from ..harness import Case, Contender, put
+from ..harness import Case, Contender, judged, put
 
 CHECKED_QUERIES = 8
 LOOSE_TOLERANCE = 0.3
@@ -31,7 +31,12 @@ class Inputs(NamedTuple):
     C: float
 
 
-SHAPES = [Shape(3_600, 1_182, 1_181, 1.0), Shape(1_000, 1_182, 400, 1e4), Shape(100, 300, 32_000, 0.1)]
+TARGETS = {
+    Shape(3_600, 1_182, 600, 1.0): 30,
+    Shape(1_000, 1_182, 400, 1e4): 2,
+    Shape(100, 300, 32_000, 0.1): 2,
+    Shape(1, 600, 400, 1.0): 1,
+}
 
 
 def make_inputs(shape: Shape, device: str) -> Inputs:
@@ -81,14 +86,15 @@ def loop_in_threads(inputs: Inputs, device: str) -> Callable[[], Any]:
 def agreement(inputs: Inputs, features: Any) -> str:
     """The first queries' least cosine with LinearSVC at a tight tolerance."""
     exact = linear_svc_weights(to_host(inputs.negatives), to_host(inputs.queries[:CHECKED_QUERIES]), inputs.C, 1e-6)
-    return f"cosine {(exact * to_host(features[:CHECKED_QUERIES])).sum(axis=1).min():.7f}"
+    cosine = (exact * to_host(features[:CHECKED_QUERIES])).sum(axis=1).min()
+    return judged(f"cosine {cosine:.7f}", cosine >= 0.99)
 
 
 def cases(device: str) -> Iterator[Case]:
-    for shape in SHAPES:
+    for shape, target in TARGETS.items():
         peers = [
-            Contender("LinearSVC in a loop", loop, 20 if shape == SHAPES[0] else 2, warm_up=False),
-            Contender("LinearSVC in threads", loop_in_threads, 2, warm_up=False),
+            Contender("LinearSVC in a loop", loop, target, warm_up=shape.queries == 1),
+            Contender("LinearSVC in threads", loop_in_threads, target, warm_up=shape.queries == 1),
         ]
         yield Case(
             shape=f"{shape.queries:,} queries, {shape.negatives:,} negatives x {shape.width:,}, C = {shape.C:g}",

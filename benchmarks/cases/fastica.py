@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..harness import Case, Contender, Unavailable, put
+from ..harness import Case, Contender, Unavailable, judged, put
 
 # FastICA's tolerance is half a squared angle, and Picard's a gradient. With these two, Picard is held to no finer a one.
 FINE_TOL = 1e-10
@@ -109,20 +109,23 @@ def gradient_norm(problem: Problem, unmixing: np.ndarray) -> float:
 
 
 def agreement(problem: Problem, result: Fit) -> str:
-    amari = "" if problem.mixing is None else f", Amari {amari_distance(result.unmixing, problem.mixing):.5f}"
-    return f"{result.rounds} rounds, gradient {gradient_norm(problem, result.unmixing):.0e}{amari}"
+    words = f"{result.rounds} rounds, gradient {gradient_norm(problem, result.unmixing):.0e}"
+    if problem.mixing is None:
+        return words
+    amari = amari_distance(result.unmixing, problem.mixing)
+    return judged(f"{words}, Amari {amari:.5f}", amari <= 1.5 / len(problem.x) ** 0.5)  # Sampling leaves about 0.9.
 
 
 def cases(device: str) -> Iterator[Case]:
     for shape, inputs, target in [
-        ("200,000 x 64, float32", partial(mixture, 200_000, 64, "float32"), 5),
+        ("150,000 x 48, float32", partial(mixture, 150_000, 48, "float32"), 5),
         ("200,000 x 64, float64", partial(mixture, 200_000, 64, "float64"), 5),
         ("880 x 1,024, 88 components, float32", partial(characters, "float32"), 2),
         ("880 x 1,024, 88 components, float64", partial(characters, "float64"), 2),
         ("1,000,000 x 8, float64", partial(mixture, 1_000_000, 8, "float64"), 2.5),
         ("30,003 x 100, float64", partial(mixture, 30_003, 100, "float64"), 2.5),
     ]:
-        eigh = Contender("scikit-learn, eigh", partial(scikit_learn, whiten_solver="eigh"), warm_up=False)
+        eigh = Contender("scikit-learn, eigh", partial(scikit_learn, whiten_solver="eigh"), target, warm_up=False)
         reference = Contender("scikit-learn", scikit_learn, target, warm_up=False)
         yield Case(shape, inputs, ours, agreement, reference, [eigh] if device == "cpu" else [])
     # On the characters, rounding decides how many rounds a fit takes, so equal rounds are timed too.

@@ -10,7 +10,7 @@ from writerid_fast.kernels.ica_update import ica_update
 from writerid_fast.kernels.ica_update.plain import CONTRASTS, derivatives_of, plain_update
 from writerid_fast.kernels.runtime.arrays import to_host
 
-from ..harness import Case, Contender, gaussian, put, tensor
+from ..harness import Case, Contender, gaussian, put, relative_error, tensor
 
 SHAPES = {
     "cpu": [(200_000, 64), (1_000_000, 16), (50_003, 100)],
@@ -64,7 +64,7 @@ def in_torch(inputs: Inputs, device: str, contrast: str, precision: str = "highe
 def agreement(inputs: Inputs, result: Any, contrast: str) -> str:
     x, w = inputs
     exact = to_host(plain_update(x, w.astype(np.float64), derivatives_of(contrast, 1.0)))
-    return f"error {np.linalg.norm(to_host(result) - exact) / np.linalg.norm(exact):.0e}"
+    return relative_error(result, exact, 1e-4 if isinstance(x, np.ndarray) else 1e-2)
 
 
 def cases(device: str) -> Iterator[Case]:

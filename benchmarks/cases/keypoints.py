@@ -14,7 +14,7 @@ from writerid_fast.kernels.runtime import threads
 from writerid_fast.kernels.runtime.arrays import to_host
 from writerid_fast.kernels.sift import keypoints
 
-from ..harness import Case, Contender, put
+from ..harness import Case, Contender, judged, put
 from ._pages import grey_pages
 
 SETS = [("scans", 16, True), ("scans", 4, False), ("train", 32, True)]
@@ -73,7 +73,8 @@ def agreement(pages: list[np.ndarray], result: list[Any]) -> str:
         pairs = list(zip((to_host(points)[:, :2] for points in result), pool.map(dark_points, pages), strict=True))
     theirs = min(share_within_a_pixel(expected, found) for found, expected in pairs)
     mine = min(share_within_a_pixel(found, expected) for found, expected in pairs)
-    return f"worst page: {theirs:.1%} of OpenCV's found, {mine:.1%} of ours are its (target {LEAST_AGREEMENT:.0%})"
+    words = f"worst page: {theirs:.1%} of OpenCV's found, {mine:.1%} of ours are its"
+    return judged(words, min(theirs, mine) >= LEAST_AGREEMENT)
 
 
 def cases(device: str) -> Iterator[Case]:

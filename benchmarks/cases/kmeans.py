@@ -17,7 +17,7 @@ from writerid_fast.kernels.runtime.devices import resolve
 from ..harness import Case, Contender, Unavailable, gaussian, put, tensor
 
 MAIN_SHAPE = (500_000, 32, 5_000)
-OTHER_SHAPES = [(500_000, 64, 100), (200_003, 128, 1_000)]
+OTHER_SHAPES = [(500_000, 64, 100), (200_003, 128, 1_000), (10_000, 768, 80), (150_000, 24, 2)]
 MOST_ROUNDS = 25
 ROOT_SIFT_CACHE = Path(__file__).parents[2] / "build" / "benchmarks" / "root-sift.npy"
 
@@ -96,13 +96,13 @@ def at_equal_inertia(x: Any, device: str, clusters: int, lloyd: Callable[[Any, i
 
 def case(shape: tuple[int, int, int], kind: str, inputs: Callable[[], Any], device: str) -> Case:
     rows, width, clusters = shape
-    share = 1 if shape == MAIN_SHAPE else 0.5
+    target = 2 if clusters > 2 else 1
     name, lloyd = ("faiss", faiss_lloyd) if device == "cpu" else ("flashlib", flashlib_lloyd)
-    peers = [Contender(name, partial(at_equal_inertia, clusters=clusters, lloyd=lloyd), 2 * share, warm_up=False)]
+    peers = [Contender(name, partial(at_equal_inertia, clusters=clusters, lloyd=lloyd), target, warm_up=False)]
     reference = None
     if device == "cpu":
         mini_batch = partial(scikit_learn, clusters=clusters)
-        reference = Contender("scikit-learn", partial(mini_batch, init="k-means++"), 5 * share, warm_up=False)
+        reference = Contender("scikit-learn", partial(mini_batch, init="k-means++"), target, warm_up=False)
         peers.append(Contender("scikit-learn, random start", partial(mini_batch, init="random"), warm_up=False))
     return Case(
         shape=f"{rows:,} x {width}, {clusters:,} clusters, {kind}",

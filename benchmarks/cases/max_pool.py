@@ -10,7 +10,7 @@ from writerid_fast import kernels
 from writerid_fast.encoding.pooling import RIDGE
 from writerid_fast.kernels.runtime.arrays import to_host
 
-from ..harness import Case, Contender, tensor
+from ..harness import Case, Contender, relative_error, tensor
 from .vlad import Inputs, Shape, assign_in_torch, make_inputs
 
 SHAPES = [Shape(100_000, 64, 20, 5, 100), Shape(60_000, 128, 40, 2, 64), Shape(100_003, 17, 10, 3, 250)]
@@ -47,7 +47,7 @@ def agreement(inputs: Inputs, pooled: Any) -> str:
     """The first page's error against float64."""
     page, codebooks = (tensor(to_host(a), "cpu").double() for a in (inputs[0][: inputs.offsets[1]], inputs.codebooks))
     exact = pool_page(page, codebooks).numpy()
-    return f"error {np.linalg.norm(to_host(pooled[0]) - exact) / np.linalg.norm(exact):.0e}"
+    return relative_error(pooled[0], exact, 1e-4)
 
 
 def cases(device: str) -> Iterator[Case]:

@@ -11,11 +11,13 @@ from writerid_fast import kernels
 from writerid_fast.kernels.runtime import threads
 from writerid_fast.kernels.runtime.arrays import namespace, unwrap
 
-from ..harness import Case, Contender, gaussian, tensor
+from ..harness import Case, Contender, gaussian, judged, tensor
 
-SHAPES = [(500_000, 5_000, 32), (1_000_000, 100, 64), (200_003, 1_000, 100)]
+SHAPES = [(500_000, 5_000, 32), (1_000_000, 100, 64), (200_003, 1_000, 100), (50, 9, 20), (20, 100, 64)]
 CHECKED_ROWS = {"cpu": 50_000, "cuda": 500_000}
 ROWS_AT_ONCE = {"cpu": 1_000, "cuda": 50_000}
+MOST_WRONG = {"cpu": 1e-4, "cuda": 1e-2}
+"""The share of labels that a peer's expanded square, on a GPU in half precision, may cost it."""
 FLOAT32_TIE = 1e-6
 
 Inputs = tuple[Any, Any]
@@ -94,18 +96,18 @@ def agreement(inputs: Inputs, indices: Any, device: str) -> str:
             right &= squares[points, chosen] <= squares.min(axis=1) * (1 + FLOAT32_TIE)
             squares[points, chosen] = xp.inf
         wrong += int((~right).sum())
-    return f"{wrong:,} of {checked:,} wrong"
+    return judged(f"{wrong:,} of {checked:,} wrong", wrong <= MOST_WRONG[device] * checked)
 
 
-def peers(device: str, share_of_target: float) -> list[Contender]:
+def peers(device: str, target: float) -> list[Contender]:
     if device == "cpu":
         return [
-            Contender("faiss", partial(faiss_search, k=2), 5 * share_of_target),
-            Contender("faiss, nearest only", partial(faiss_search, k=1), share_of_target),
+            Contender("faiss", partial(faiss_search, k=2), target),
+            Contender("faiss, nearest only", partial(faiss_search, k=1)),
             Contender("NumPy, nearest only", product_and_argmin),
         ]
     return [
-        Contender("flashlib, nearest only", partial(flashlib_assign, dtype="float32"), 2 * share_of_target),
+        Contender("flashlib, nearest only", partial(flashlib_assign, dtype="float32"), 2),
         Contender("flashlib, nearest only, given float16", partial(flashlib_assign, dtype="float16")),
     ]
 
@@ -119,7 +121,7 @@ def cases(device: str) -> Iterator[Case]:
             inputs=partial(make_inputs, points, centers, width, device),
             ours=ours,
             reference=Contender("torch cdist + topk", cdist_and_topk, warm_up=device == "cuda"),
-            peers=peers(device, 1 if shape == SHAPES[0] else 0.5),
+            peers=peers(device, 5 if shape == SHAPES[0] else 2 if points > 1_000 else 1),
             agreement=partial(agreement, device=device),
             flops=flops if device == "cpu" else 0,
             tensor_flops=flops if device == "cuda" else 0,

@@ -9,11 +9,10 @@ import numpy as np
 from writerid_fast import kernels
 from writerid_fast.kernels.runtime.arrays import to_host
 
-from ..harness import Case, Contender, gaussian, tensor
+from ..harness import Case, Contender, gaussian, relative_error, tensor
 from ..limits import copy_into
 
 SHAPES = [(4_096, 32_000), (20_000, 6_400), (1_000_003, 100)]
-COPIES_ALLOWED = {"cpu": 1.3, "cuda": 1.15}
 CHECKED_ROWS = 64
 
 
@@ -43,21 +42,18 @@ def copy(vectors: Any, device: str) -> Callable[[], Any]:
 
 def agreement(vectors: Any, result: Any) -> str:
     given, got = (to_host(array[-CHECKED_ROWS:]).astype(np.float64) for array in (vectors, result))
-    if np.array_equal(given, got):
-        return "does no arithmetic"
     exact = np.sign(given) * np.sqrt(np.abs(given) / np.abs(given).sum(axis=1, keepdims=True))
-    return f"error {np.linalg.norm(got - exact) / np.linalg.norm(exact):.0e}"
+    return relative_error(got, exact)
 
 
 def cases(device: str) -> Iterator[Case]:
     for rows, width in SHAPES:
-        target = (1 if (rows, width) == SHAPES[0] else 0.5) / COPIES_ALLOWED[device]
         yield Case(
             shape=f"{rows:,} x {width:,}",
             inputs=partial(gaussian, (rows, width), device),
             ours=ours,
             reference=Contender("torch", eager),
-            peers=[Contender("a copy", copy, target), Contender("torch.compile", compiled)],
+            peers=[Contender("a copy", copy, alike=False), Contender("torch.compile", compiled)],
             agreement=agreement,
             bytes_moved=2 * 4 * rows * width,
         )

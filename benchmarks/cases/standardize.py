@@ -10,7 +10,7 @@ from writerid_fast import kernels
 from writerid_fast.kernels.runtime.arrays import to_host
 from writerid_fast.kernels.standardize import DEVIATION, MEAN
 
-from ..harness import Case, Contender, put, tensor
+from ..harness import Case, Contender, judged, put, tensor
 
 COUNTS = [50_000, 4_000, 200_000]
 CHECKED_ROWS = 256
@@ -43,7 +43,8 @@ def compiled(patches: Any, device: str) -> Callable[[], Any]:
 def agreement(patches: Any, result: Any) -> str:
     given, got = (to_host(array[-CHECKED_ROWS:]).astype(np.float64) for array in (patches, result))
     z = (given - given.mean(axis=(1, 2), keepdims=True)) / given.std(axis=(1, 2), keepdims=True).clip(1)
-    return f"within {abs(got - (MEAN + DEVIATION * z).clip(0, 255)).max():.2f} grey levels"
+    error = abs(got - (MEAN + DEVIATION * z).clip(0, 255)).max()
+    return judged(f"within {error:.2f} grey levels", error <= 1)
 
 
 def cases(device: str) -> Iterator[Case]:

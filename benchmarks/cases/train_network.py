@@ -9,7 +9,7 @@ import numpy as np
 
 from writerid_fast.recipes.schedule import PAPER_SCHEDULE, Schedule
 
-from ..harness import Case, Contender
+from ..harness import Case, Contender, judged
 
 SHAPES = [(20, Schedule()), (20, PAPER_SCHEDULE), (8, Schedule())]
 STEPS = {"cpu": 4, "cuda": 200}
@@ -47,7 +47,7 @@ def in_torch(inputs: Inputs, device: str, channels_last: bool = False) -> Callab
 
 def agreement(inputs: Inputs, weights: dict[str, Any]) -> str:
     finite = all(np.isfinite(float(abs(array).max())) for array in weights.values())
-    return "finite weights; benchmarks.accuracy has the mAP" if finite else "DIVERGED"
+    return judged("finite weights; benchmarks.accuracy has the mAP" if finite else "diverged", finite)
 
 
 def cases(device: str) -> Iterator[Case]:

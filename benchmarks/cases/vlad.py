@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from writerid_fast import kernels
-from writerid_fast.kernels.runtime.arrays import to_host
+from writerid_fast.kernels.runtime.arrays import is_cupy, to_host
 
-from ..harness import Case, Contender, gaussian, tensor
+from ..harness import Case, Contender, gaussian, judged, tensor
 from .power import normalize_in_torch
 
 CHECKED_PAGES = 8
@@ -102,7 +102,8 @@ def agreement(inputs: Inputs, vectors: Any) -> str:
             np.add.at(sums, labels, x[start:stop] - centers[labels])
             exact = np.sign(sums) * np.sqrt(np.abs(sums) / np.abs(sums).sum())
             errors.append(np.linalg.norm(vector - exact.ravel()))
-    return f"error {np.median(errors):.0e}, worst {max(errors):.0e}"
+    tolerance = 0.05 if is_cupy(inputs.descriptors) else 1e-5  # The GPU's peers search in half precision.
+    return judged(f"error {np.median(errors):.0e}, worst {max(errors):.0e}", np.median(errors) <= tolerance)
 
 
 def cases(device: str) -> Iterator[Case]:

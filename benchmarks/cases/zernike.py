@@ -11,7 +11,7 @@ from writerid_fast.kernels.runtime.arrays import namespace, to_host
 from writerid_fast.kernels.zernike import MOMENTS, polynomials
 from writerid_fast.studies.demo.hands import Hand
 
-from ..harness import Case, Contender, put, tensor
+from ..harness import Case, Contender, put, relative_error, tensor
 
 SHAPES = [(160_000, 8), (20_000, 8), (160_000, 15)]  # a GPU's batch of pages, one page, and the widest disc
 CHECKED_ROWS = 256
@@ -55,7 +55,7 @@ def in_torch(inputs: Inputs, device: str) -> Callable[[], Any]:
 def agreement(inputs: Inputs, result: Any) -> str:
     ink = 1 - windows(to_host(inputs.patches[-CHECKED_ROWS:]), inputs.radius) / 255
     exact = np.tensordot(ink, polynomials(inputs.radius))
-    return f"error {np.linalg.norm(to_host(result[-CHECKED_ROWS:]) - exact) / np.linalg.norm(exact):.0e}"
+    return relative_error(result[-CHECKED_ROWS:], exact)
 
 
 def cases(device: str) -> Iterator[Case]:

@@ -43,7 +43,7 @@ def rounded_update(white: np.ndarray, contrast: str, alpha: float) -> partial[np
 @kernel
 def _round(white: np.ndarray, by_features: np.ndarray, by_rows: np.ndarray, start: int, stop: int) -> bool:
     """Returns whether the rows fit."""
-    features, misfits = white.shape[1], 0
+    features, misfits = white.shape[1], np.int64(0)
     for row in range(start, stop):
         squares = np.int64(0)
         for feature in range(features):

@@ -28,23 +28,6 @@ class SoftWhitening:
             centred -= kernels.project(kernels.project(centred, self.components), self._columns)
         return kernels.power_normalize(centred, power=1.0)
 
-    def cosines(self, vectors: np.ndarray, products: np.ndarray) -> np.ndarray:
-        """Between the transformed rows, given `products = vectors @ vectors.T`, and without a second such product.
-
-        Whitening takes from each row only a mix of the mean and the components. No row may come out near zero.
-        """
-        basis = np.vstack([self.mean, self.components])
-        along, overlaps = vectors @ basis.T, basis @ basis.T
-        mix = along - overlaps[0]
-        mix[:, 0] = 1
-        along -= mix @ overlaps / 2
-        cosines = np.hstack([mix, along]) @ np.hstack([along, mix]).T
-        np.subtract(products, cosines, out=cosines)
-        lengths = np.sqrt(cosines.diagonal())
-        cosines /= lengths
-        cosines /= lengths[:, None]
-        return cosines
-
 
 def fit_soft_whitening(
     vectors: Array, epsilon: float, max_directions: int | None = None, *, changes: np.ndarray | None = None

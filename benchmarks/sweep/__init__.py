@@ -1,1 +1,0 @@
-"""Every public function, estimator and command, timed beside what a user would call instead."""
