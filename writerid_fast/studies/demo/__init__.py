@@ -16,6 +16,7 @@ from .hands import Hand
 HANDS = ("ada", "bede", "clara", "dante", "emil", "frida", "goran", "hana")
 PAGES_PER_HAND = 3
 MATCHES_SHOWN = 3
+INDIVIDUALITY = 0.22  # With less, all hands have nearly the same letters, and `group` takes several for one.
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ def _write_pages(folder: Path, rng: np.random.Generator) -> dict[Path, str]:
     folder.mkdir(parents=True, exist_ok=True)
     written = {}
     for writer in HANDS:
-        hand = Hand.random(rng)
+        hand = Hand.random(rng, INDIVIDUALITY)
         for number in range(1, PAGES_PER_HAND + 1):
             path = folder / f"{writer}-{number}.png"
             Image.fromarray(hand.write_page(rng)).save(path, compress_level=1)

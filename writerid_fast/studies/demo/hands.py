@@ -41,11 +41,12 @@ class Hand:
     nib: np.ndarray
 
     @classmethod
-    def random(cls, rng: np.random.Generator) -> "Hand":
+    def random(cls, rng: np.random.Generator, individuality: float = 0.08) -> "Hand":
+        """Its letters stray from the common shapes by `individuality`, in x-heights."""
         shapes = [np.array(path.split(), float).reshape(-1, 2) / 10 for path in _LETTERS.values()]
         angle = rng.uniform(0, np.pi)
         return cls(
-            letters=tuple(shape + rng.normal(0, 0.08, shape.shape) for shape in shapes),
+            letters=tuple(shape + rng.normal(0, individuality, shape.shape) for shape in shapes),
             x_height=rng.uniform(13, 17),
             stretch=rng.uniform(0.85, 1.3),
             slant=rng.uniform(-0.3, 0.6),
