@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from .estimators.kmeans import MiniBatchKMeans as MiniBatchKMeans
     from .model import Model as Model
     from .model import load_model as load_model
+    from .model.comparison import compare as compare
     from .pages import read_pages as read_pages
     from .pages.datasets import open_dataset as open_dataset
     from .pages.labels import read_labels as read_labels
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
     from .training.adapting import adapt as adapt
     from .training.own_descriptors import DescriptorEncoder as DescriptorEncoder
     from .training.pipeline import train as train
+    from .views import write_comparison as write_comparison
     from .views import write_report as write_report
 
 _MODULE_OF = {
@@ -57,6 +59,7 @@ _MODULE_OF = {
     "VLAD": "encoding",
     "Whitening": "encoding",
     "adapt": "training.adapting",
+    "compare": "model.comparison",
     "evaluate": "ranking.metrics",
     "load_model": "model",
     "open_dataset": "pages.datasets",
@@ -65,6 +68,7 @@ _MODULE_OF = {
     "reproduce": "studies.paper.run",
     "rerank": "ranking",
     "train": "training.pipeline",
+    "write_comparison": "views",
     "write_report": "views",
 }
 __all__ = list(_MODULE_OF)

@@ -1,26 +1,24 @@
-from dataclasses import replace
+import shutil
 
 import numpy as np
 import pytest
 from PIL import Image
 
 import writerid_fast as wf
+from writerid_fast.studies.demo import INDIVIDUALITY
 from writerid_fast.studies.demo.hands import Hand
 
 
 @pytest.fixture(scope="package")
 def model():
-    """The bundled model with fewer patches a page, to save time."""
-    bundled = wf.load_model(device="cpu")
-    recipe = replace(bundled.recipe, contours=replace(bundled.recipe.contours, count=500))
-    return wf.Model(recipe, bundled.network_weights, bundled.codebooks, bundled.mean, bundled.components, "cpu")
+    return wf.load_model(device="cpu")
 
 
 @pytest.fixture(scope="package")
 def drawn():
     """Three pages for each of two synthetic hands."""
     rng = np.random.default_rng(0)
-    return [[hand.write_page(rng) for _ in range(3)] for hand in (Hand.random(rng), Hand.random(rng))]
+    return [[hand.write_page(rng) for _ in range(3)] for hand in [Hand.random(rng, INDIVIDUALITY) for _ in range(2)]]
 
 
 @pytest.fixture
@@ -34,3 +32,13 @@ def collection(tmp_path, model, drawn):
     created = wf.Collection.create(tmp_path / "collection", model, "cpu")
     created.add(tmp_path / "pages", "folders")
     return created
+
+
+@pytest.fixture(scope="package")
+def browser():
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("chromium is not installed")
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
+        yield playwright.chromium.launch(
+            executable_path=chromium, args=["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+        )

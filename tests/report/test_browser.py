@@ -1,6 +1,3 @@
-import io
-import shutil
-
 import numpy as np
 import pytest
 from PIL import Image
@@ -13,14 +10,6 @@ DECODE_ALL = """() => Promise.all([...document.querySelectorAll('image, img')].m
     image.src = element.getAttribute('href') ?? element.src;
     return image.decode().then(() => true, () => false);
 }))"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("chromium is not installed")
-    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=["--host-resolver-rules=MAP * ~NOTFOUND"])
 
 
 @pytest.fixture
@@ -41,29 +30,38 @@ def show(browser, collection, tmp_path):
     assert events == [file.as_uri()]
 
 
-def pixels(element):
-    return np.asarray(Image.open(io.BytesIO(element.screenshot())).convert("RGB")).astype(int)
-
-
-def test_pages_stand_side_by_side_with_marks_that_can_be_hidden(show, collection, tmp_path):
-    page = show(collection.search(tmp_path / "query.png", top=2))
+def test_letter_forms_stand_in_columns_in_the_scans_colour_and_can_be_saved(show, collection, tmp_path, drawn):
+    Image.fromarray((drawn[0][2][..., None] * (1, 0.9, 0.7)).astype(np.uint8)).save(tmp_path / "yellowed.png")
+    page = show(collection.search(tmp_path / "yellowed.png", top=2, region=(100, 150, 500, 280)))
     assert all(page.evaluate(DECODE_ALL))
-    left, right = page.locator("details[open] .page").all()
-    assert left.bounding_box()["x"] + left.bounding_box()["width"] <= right.bounding_box()["x"]
-    assert left.bounding_box()["y"] == right.bounding_box()["y"]
-    for side in left, right:
-        assert side.locator("rect").count() == 4
-        assert (pixels(side) @ (1, 0, -1) > 40).any()  # Orange.
-    page.uncheck("#marks")
-    assert abs(pixels(left) @ (1, 0, -1)).max() < 40 and pixels(left).std() > 15  # Grey, and written on.
+    rows = page.locator("details[open] .forms").first.locator("tr[class]").all()
+    assert [row.locator("th bdi").last.inner_text() for row in rows[1:]] == ["ada", "bede"]
+    boxes = [row.locator("img").first.bounding_box() for row in rows]
+    assert len({box["x"] for box in boxes}) == 1 and boxes[0]["width"] > 150
+    places = [[*map(int, place.split(","))] for place in rows[0].locator("small").all_inner_texts()]
+    assert len(places) == 6 and all(x >= 100 and y >= 150 for x, y, _, _ in places)  # On the page, not in the region.
 
-    assert not page.locator(".pair").last.is_visible()
+    with page.expect_download() as download:
+        rows[0].locator("img").first.click()
+    assert download.value.suggested_filename.endswith("yellowed_png@{},{},{},{}.jpg".format(*places[0]))
+    red, _, blue = np.asarray(Image.open(download.value.path())).mean(axis=(0, 1))
+    assert blue / red == pytest.approx(0.7, abs=0.05)
+
+    assert not page.locator(".forms").last.is_visible()
     page.locator("summary").last.click()
-    assert page.locator(".pair").last.is_visible()
+    assert page.locator(".forms").last.is_visible()
     page.locator(".flag path").click(force=True)
     assert page.url.endswith("#section-1")
     page.set_viewport_size({"width": 360, "height": 700})
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def test_a_books_strip_is_coloured_by_hand(show, collection):
+    collection.set_labels(documents={page.name: "book" for page in collection.pages})
+    page = show(collection.hand_changes())
+    bars = page.locator(".strip .bar i").evaluate_all("bars => bars.map(bar => getComputedStyle(bar).backgroundColor)")
+    assert bars[0] == bars[1] != bars[2] == bars[3]
+    assert page.locator(".strip img").count() == 4 and all(page.evaluate(DECODE_ALL))
 
 
 def test_names_and_labels_stay_text(show, collection, tmp_path):
@@ -72,6 +70,6 @@ def test_names_and_labels_stay_text(show, collection, tmp_path):
     labels = {page.name: MARKUP for page in collection.pages}
     collection.set_labels(labels, labels)
     page = show([*collection.search("ada/0.png"), *collection.identify(name)], title=MARKUP)
-    assert page.title() == page.inner_text("h1") == page.inner_text(".legend") == MARKUP
+    assert page.title() == page.inner_text("h1") == page.inner_text(".legend bdi") == MARKUP
     assert {name, MARKUP} <= set(page.locator("summary bdi").all_inner_texts())
     assert page.locator("script, img[src=x]").count() == 0

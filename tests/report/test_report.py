@@ -7,10 +7,9 @@ from PIL import Image
 import writerid_fast as wf
 from tests.command_line import run
 from writerid_fast import views as report
-from writerid_fast.collection import DocumentPair, Group, HandChange, Query
-from writerid_fast.views import figures, layout, pictures
-from writerid_fast.views.markup import plain
-from writerid_fast.views.sections import Section
+from writerid_fast.collection import DocumentPair, HandChange, Query
+from writerid_fast.views import collection_map, pictures
+from writerid_fast.views.rendering import is_web_address, plain
 
 
 def written(collection, results):
@@ -53,22 +52,34 @@ def test_moved_and_changed_files_are_said_so_without_their_folders(collection, t
 def test_queries_without_writing_or_without_an_image(collection):
     queries = [np.full((99, 99), 255, np.uint8), Query("bare", collection.vectors()[0])]
     text = written(collection, collection.search(queries))
-    assert "no writing" in text and "Only its vector is known" in text and "a copy of the query" in text
+    assert "no writing" in text and "Only its vector is known" in text and "A copy of the query" in text
 
 
 def test_a_region_is_shown_alone(collection):
     assert 'viewBox="0 0 300 200"' in written(collection, collection.search("ada/0.png", 1, region=(10, 20, 300, 200)))
 
 
-def test_places_are_marked_for_a_likeness_but_not_for_a_change(collection):
+def test_a_shared_hand_is_shown_beside_a_rival_and_a_change_is_not(collection):
     pages = "ada/0.png", "ada/1.png"
-    assert written(collection, [DocumentPair("a", "b", 0.9, *pages)]).count('class="marks"') == 2
-    assert 'class="marks"' not in written(collection, [HandChange("a", *pages, 0.9)])
+    text = written(collection, [DocumentPair("a", "b", 0.9, *pages)])
+    assert "Probably one hand (90% that they are one)" in text and "Nearest rival hand</b> <bdi>bede/" in text
+    text = written(collection, [HandChange("a", *pages, 0.92)])
+    assert "Probably different hands (8% that they are one)" in text and "Nearest rival" not in text
+
+
+def test_without_labels_the_rival_is_still_another_hand(collection, tmp_path):
+    collection.set_labels(dict.fromkeys(page.name for page in collection.pages))
+    text = written(collection, collection.search(tmp_path / "query.png", top=1))
+    assert "Match</b> <bdi>ada/" in text and "Nearest rival hand</b> <bdi>bede/" in text
 
 
 def test_the_same_answers_give_the_same_file(collection):
-    groups = [Group(["ada/0.png", "ada/1.png"], ["ada"]), Group(["bede/0.png"], ["bede"])]
-    assert written(collection, groups) == written(collection, groups)
+    assert written(collection, collection.group()) == written(collection, collection.group())
+
+
+def test_only_web_addresses_become_links():
+    assert is_web_address("HTTPS://library.example/f1")
+    assert not any(map(is_web_address, (None, "javascript:alert(1)", "file:///page.jpg", " http://x")))
 
 
 def test_other_things_are_refused_and_leave_no_file(collection, tmp_path):
@@ -79,26 +90,23 @@ def test_other_things_are_refused_and_leave_no_file(collection, tmp_path):
 
 def test_a_large_report_stays_within_its_size_and_says_what_it_leaves_out(tmp_path, model, rng, monkeypatch):
     monkeypatch.setattr(report, "MOST_BYTES", 600_000)
-    monkeypatch.setattr(layout, "MOST_PAGES_MAPPED", 30)
+    monkeypatch.setattr(collection_map, "MOST_PAGES_MAPPED", 50)
     vectors = rng.standard_normal((80, model.dimensions), np.float32)
     collection = wf.Collection.create(tmp_path / "large", model, "cpu")
     names = [f"{'long ' * 500}{number}" for number in range(80)]
     collection.add_vectors(names, vectors / np.linalg.norm(vectors, axis=1, keepdims=True))
     text = written(collection, collection.search([Query("q", vector) for vector in collection.vectors()], top=30))
     assert len(text.encode()) <= 600_000
-    assert "of 80 results are here" in text and "A sample of 30 of the 80 pages" in text
+    assert "of 80 results are here" in text and "A sample of 50 of the 80 pages" in text
 
 
 def test_pictures_fit_their_part_of_the_size(rng):
     assert 5000 < len(pictures.page_picture(rng.integers(0, 256, (1500, 900), np.uint8), 20_000)) <= 20_000
-    assert len(pictures.glow_picture(rng.uniform(size=(200, 200)), figures.GLOW_BYTES)) <= figures.GLOW_BYTES
-    marks = 2 * figures.MOST_PAIRS_PICTURED * (figures.CLOSE_UPS_BYTES + figures.GLOW_BYTES)
-    assert figures.PAGES_BYTES + marks < 0.8 * report.MOST_BYTES
 
 
-@pytest.mark.parametrize(("queries", "expected"), [(1, [10]), (20, [5] * 20), (900, [2] * 50)])
+@pytest.mark.parametrize(("queries", "expected"), [(1, [5]), (20, [2] * 20), (900, [1] * 40)])
 def test_best_matches_are_pictured_first(queries, expected):
-    assert figures.pictured_matches([Section("", "", None, [None] * 30)] * queries) == expected
+    assert report.pictured_pairs([30] * queries) == expected
 
 
 def test_hidden_characters_are_spelt_out():
@@ -107,11 +115,11 @@ def test_hidden_characters_are_spelt_out():
 
 @pytest.mark.parametrize("count", [1, 2, 3, 20])
 def test_identical_pages_share_the_middle_of_the_map(count):
-    np.testing.assert_array_equal(layout.lay_out(np.full((count, 4), 0.5, np.float32)), 0.5)
+    np.testing.assert_array_equal(collection_map.lay_out(np.full((count, 4), 0.5, np.float32)), 0.5)
 
 
 def test_the_map_keeps_hands_together(rng):
     hands = np.arange(40) // 4
-    points = layout.lay_out(rng.normal(size=(10, 200))[hands] + rng.normal(size=(40, 200)))
+    points = collection_map.lay_out(rng.normal(size=(10, 200))[hands] + rng.normal(size=(40, 200)))
     distances = np.linalg.norm(points - points[:, None], axis=2) + np.eye(40)
     assert (hands[distances.argmin(axis=1)] == hands).all()

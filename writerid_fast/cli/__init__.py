@@ -11,6 +11,7 @@ from . import (
     adapt,
     aggregate,
     classify,
+    compare,
     demo,
     embed,
     encode,
@@ -22,6 +23,7 @@ from . import (
     info,
     inspect,
     reproduce,
+    review,
     search,
     strokes,
     train,
@@ -31,7 +33,7 @@ from .terminal import reporting
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 for command in (
     *(demo.demo, index.index, search.search, identify.identify, group.group, hands.hands, index.label, index.remove),
-    *(inspect.inspect, index.upgrade),
+    *(compare.compare, review.review, inspect.inspect, index.upgrade),
     *(adapt.adapt, train.train, encode.encode, evaluate.evaluate, embed.embed, aggregate.aggregate),
     *(reproduce.reproduce, strokes.strokes, info.info),
 ):

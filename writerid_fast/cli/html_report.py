@@ -1,4 +1,4 @@
-"""The option `--html` of the commands on collections."""
+"""The option `--html`."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -35,4 +35,8 @@ def write_html(path: Path | None, collection: "Collection", results: Iterable["R
 
     with progress_bars() as progress:
         write_report(path, collection, results, progress=progress)
+    announce(path)
+
+
+def announce(path: Path) -> None:
     notices.print(f"Wrote {path} ({path.stat().st_size / 1e6:.1f} MB)")

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from .options import Json, ModelFile, Pages, Threads, list_pages
+from .options import Json, Layout, ModelFile, NoLayout, Pages, Threads, layout_of, list_pages
 from .rows import print_json, print_table
 from .terminal import EXIT_SOME_UNREADABLE, progress_bars
 
@@ -13,6 +13,8 @@ from .terminal import EXIT_SOME_UNREADABLE, progress_bars
 def inspect(
     pages: Pages,
     output: Annotated[Path, typer.Option("--output", "-o", file_okay=False, help="The folder for the pictures.")],
+    layout: Layout = None,
+    no_layout: NoLayout = False,
     model: ModelFile = None,
     threads: Threads = None,
     as_json: Json = False,
@@ -22,7 +24,7 @@ def inspect(
     from ..pages import is_unreadable
     from ..views.inspection import write_inspections
 
-    loaded, found = load_model(model, "cpu", threads), list_pages(pages)
+    loaded, found = load_model(model, "cpu", threads), list_pages(pages, layout_of(layout, no_layout))
     with progress_bars() as progress:
         drawn = write_inspections(loaded, found, output, progress)
     if as_json:

@@ -1,88 +1,73 @@
-"""The map of the collection, as SVG."""
+"""The map of the collection: pages laid out on a plane so that near neighbours stay near."""
 
-from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
-from xml.etree.ElementTree import Element
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
+from ..collection import StoredPage
 from ..collection.search.state import State
-from .figures import Figure, Subject
-from .layout import lay_out, mapped_pages
-from .markup import plain, tag
-from .sections import Section, counted
+from .hands import Hands, colour
 
 WIDTH, HEIGHT, MARGIN = 1000, 560, 30
-MOST_IN_LEGEND = 12
-_LINES_FROM_A_QUERY = 5
-_GOLDEN_ANGLE = 137.5
-_GREY = "#aaa"
+MOST_PAGES_MAPPED = 1000
+_LEAST_FOR_TSNE = 8
+_PERPLEXITY = 10  # A hand has few pages.
 
 
-def collection_map(
-    sections: Sequence[Section], figures: Mapping[Subject, Figure], state: State, groups: Mapping[str, str]
-) -> Element:
-    """A dot for each page, coloured by its group if there are `groups`, or else by its writer or its document."""
-    shown = [subject for subject in figures if isinstance(subject, str)]
-    numbers = mapped_pages(len(state.rows), map(state.number, shown))
+class Dot(NamedTuple):
+    page: StoredPage
+    label: str | None
+    x: int
+    y: int
+
+
+class Map(NamedTuple):
+    """Dots are labelled by `kind`, and `colours` has the commonest label first. `pins` are by their section's number."""
+
+    dots: list[Dot]
+    kind: str
+    colours: dict[str, str]
+    pins: dict[int, Dot]
+    size: tuple[int, int] = WIDTH, HEIGHT
+
+
+def map_of(state: State, hands: Hands | None, pinned: Mapping[int, str]) -> Map:
+    """A dot for each page, coloured by its hand if there are `hands`, or else by its writer or its document."""
+    numbers = _mapped_pages(len(state.rows), map(state.number, pinned.values()))
     pages = list(map(state.page, numbers))
-    queries = {key: figure.vector for key, figure in figures.items() if key not in shown and figure.vector is not None}
-    points = lay_out(np.vstack([state.space.vectors(numbers), *queries.values()]))
-    points = np.rint(MARGIN + points * (WIDTH - 2 * MARGIN, HEIGHT - 2 * MARGIN)).astype(int)
-    positions: dict[Subject, np.ndarray] = dict(zip([*(page.name for page in pages), *queries], points, strict=True))
-
-    kind = "group" if groups else "writer" if any(page.writer for page in pages) else "document"
-    dots: dict[str | None, list[Element]] = defaultdict(list)
-    for page in pages:
-        x, y = positions[page.name]
-        label = groups.get(page.name) if groups else getattr(page, kind)
-        title = tag("title", plain(" · ".join(filter(None, (page.name, page.writer, page.document)))))
-        dots[label].append(tag("circle", title, cx=x, cy=y, r=7 if len(pages) < 200 else 4))
-    largest = Counter({label: len(members) for label, members in dots.items() if label}).most_common()
-    colours = {label: _colour(rank) for rank, (label, _) in enumerate(largest)}
-
-    drawing = tag(
-        "svg",
-        *(tag("g", *members, class_="hand", fill=colours.get(label or "", _GREY)) for label, members in dots.items()),
-        *(_flag(n, section, positions) for n, section in enumerate(sections, 1) if section.subject in positions),
-        viewBox=f"0 0 {WIDTH} {HEIGHT}",
-        class_="map",
-    )
-    legend = [
-        tag("li", tag("i", style=f"background:{colours[label]}"), tag("bdi", plain(label)))
-        for label, _ in largest[:MOST_IN_LEGEND]
-    ]
-    if len(largest) > MOST_IN_LEGEND:
-        legend.append(tag("li", f"and {len(largest) - MOST_IN_LEGEND:,} more, in colours that recur"))
-    if None in dots:
-        legend.append(tag("li", tag("i", style=f"background:{_GREY}"), f"no {kind}"))
-    extent = f"A sample of {len(pages):,} of the {len(state.rows):,} pages"
-    caption = (
-        f"{extent if len(pages) < len(state.rows) else counted(len(pages), 'page')}, coloured by {kind}. "
-        "Pages in like hands lie close together; longer distances and the axes mean nothing. "
-        "Point at a dot for its name. A number leads to its section."
-    )
-    heading = tag("h2", "Map of the collection")
-    return tag(
-        "section", heading, tag("p", caption, class_="note"), drawing, tag("ul", *legend, class_="legend"), id="map"
-    )
+    points = np.rint(MARGIN + lay_out(state.space.vectors(numbers)) * (WIDTH - 2 * MARGIN, HEIGHT - 2 * MARGIN))
+    if hands:
+        kind, labels = "hand", [hand.title if (hand := hands.of_page.get(page.name)) else None for page in pages]
+    else:
+        kind = "writer" if any(page.writer for page in pages) else "document"
+        labels = [getattr(page, kind) for page in pages]
+    colours = {label: colour(rank) for rank, (label, _) in enumerate(Counter(filter(None, labels)).most_common())}
+    colours.update({hand.title: hand.colour for hand in hands.among(pages)} if hands else {})
+    dots = {page.name: Dot(page, label, int(x), int(y)) for page, label, (x, y) in zip(pages, labels, points)}
+    return Map(list(dots.values()), kind, colours, {number: dots[name] for number, name in pinned.items()})
 
 
-def _flag(number: int, section: Section, positions: Mapping[Subject, np.ndarray]) -> Element:
-    """A numbered pin whose tip is at the section's page, with lines to the first matches."""
-    assert section.subject is not None
-    x, y = positions[section.subject]
-    ends = [positions[match.page] for match in section.matches[:_LINES_FROM_A_QUERY] if match.page in positions]
-    return tag(
-        "a",
-        tag("title", plain(section.title)),
-        *(tag("line", x1=x, y1=y, x2=end[0], y2=end[1]) for end in ends),
-        tag("path", d=f"M{x} {y}l-7-11a10 10 0 1 1 14 0z"),
-        tag("text", str(number), x=x, y=y - 18),
-        href=f"#section-{number}",
-        class_="flag",
-    )
+def lay_out(vectors: np.ndarray) -> np.ndarray:
+    """A point in the unit square for each unit row: by t-SNE, or for a handful by their two principal axes."""
+    centred = vectors - vectors.mean(axis=0)
+    gram = (centred @ centred.T).astype(np.float64)
+    variances, axes = np.linalg.eigh(gram)
+    points = np.zeros((len(gram), 2))
+    points[:, : len(gram)] = (axes * np.sqrt(variances.clip(0)))[:, :-3:-1]
+    if len(gram) >= _LEAST_FOR_TSNE and points.std() > 1e-3:
+        from sklearn.manifold import TSNE
+
+        distances = np.sqrt((gram.diagonal() + gram.diagonal()[:, None] - 2 * gram).clip(0))
+        perplexity, start = min(_PERPLEXITY, len(gram) / 3), points * 1e-4 / points.std()
+        tsne = TSNE(perplexity=perplexity, metric="precomputed", init=start, max_iter=500, random_state=0)
+        points = tsne.fit_transform(distances)
+    spans = np.ptp(points, axis=0)
+    return np.where(spans > 1e-3, (points - points.min(axis=0)) / spans.clip(1e-3), 0.5)
 
 
-def _colour(rank: int) -> str:
-    return f"hsl({(210 + rank * _GOLDEN_ANGLE) % 360:.0f} 65% {(45, 62, 32)[rank % 3]}%)"
+def _mapped_pages(count: int, wanted: Iterable[int]) -> np.ndarray:
+    """The numbers of the pages on the map: the wanted ones first, then a seeded sample of the rest."""
+    order = dict.fromkeys([*wanted, *np.random.default_rng(0).permutation(count)[:MOST_PAGES_MAPPED].tolist()])
+    return np.sort(list(order)[:MOST_PAGES_MAPPED])

@@ -1,5 +1,6 @@
 """A picture of what a model sees of a page: the ink that counts, the ink left out, and the turn."""
 
+import io
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import count
@@ -80,6 +81,15 @@ def picture(page: np.ndarray, seen: Inspection) -> Image.Image:
         place = left, height + line * _LINE_HEIGHT
         cv2.putText(pixels, text, place, cv2.FONT_HERSHEY_DUPLEX, 0.6, colour, 1, cv2.LINE_AA)
     return Image.fromarray(pixels)
+
+
+def ink_overlay(writing: np.ndarray, longest_side: int) -> bytes:
+    """A PNG file to lay over the page: the ink that counts in its colour, and the rest pale."""
+    image, file = Image.fromarray(writing), io.BytesIO()
+    image.thumbnail((longest_side, longest_side))
+    image.putpalette(np.linspace((*COUNTED, 255), (*_WHITE, 100), 256).astype(np.uint8).tobytes(), "RGBA")
+    image.save(file, "png", compress_level=1)
+    return file.getvalue()
 
 
 def _caption(seen: Inspection) -> str:

@@ -1,55 +1,42 @@
-"""Images as data addresses, each within a limit on its length."""
+"""Pages and their letters as JPEG files, and as data addresses that a report holds in itself."""
 
 import base64
 import io
 
+import cv2
 import numpy as np
 from PIL import Image
 
-from .places import Place
+from ..model.letter_forms import LetterForm
 
-LONGEST_SIDE = 1400
-CLOSE_UP_SIDE = 144
-_CLOSE_UP_SPAN = 1.5  # in a place's sides: the patches at its edge see beyond it
-_GLOW_COLOUR = (255, 140, 0)
-_GLOW_LEVELS = 16
-_MOST_OPACITY = 150
+PAGE_SIDE, THUMBNAIL_SIDE, FORM_SIDE = 1400, 128, 168
+
+
+def jpeg(pixels: np.ndarray, longest_side: float, quality: int = 75) -> bytes:
+    scale = min(1, longest_side / max(pixels.shape))
+    size = [max(1, round(side * scale)) for side in pixels.shape[1::-1]]
+    file = io.BytesIO()
+    reduced = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
+    Image.fromarray(reduced).save(file, "jpeg", quality=quality, optimize=True)
+    return file.getvalue()
+
+
+def address(file: bytes) -> str:
+    return f"data:image/jpeg;base64,{base64.b64encode(file).decode()}"
 
 
 def page_picture(pixels: np.ndarray, most_bytes: int) -> str:
-    image = Image.fromarray(pixels)
-    image.thumbnail((LONGEST_SIDE, LONGEST_SIDE), Image.Resampling.LANCZOS)
-    return _address(image, "jpeg", most_bytes)
+    """Shrinks the page until its address fits."""
+    side = float(min(PAGE_SIDE, max(pixels.shape)))
+    while len(picture := address(jpeg(pixels, side, 60))) > most_bytes and side > 1:
+        side *= max(0.7, 0.95 * (most_bytes / len(picture)) ** 0.5)  # Small steps: noise shrinks faster than its area.
+    return picture
 
 
-def close_ups(pixels: np.ndarray, places: list[Place], most_bytes: int) -> str:
-    """The places and their surroundings in a row, cut from the page at its full resolution."""
-    row = Image.new("L", (CLOSE_UP_SIDE * len(places), CLOSE_UP_SIDE))
-    for position, (x, y, side, _) in enumerate(places):
-        span = min(round(side * _CLOSE_UP_SPAN), *pixels.shape)
-        top, left = np.clip(np.array((y, x)) + (side - span) // 2, 0, np.array(pixels.shape) - span)
-        square = pixels[top : top + span, left : left + span]
-        resized = Image.fromarray(square).resize((CLOSE_UP_SIDE, CLOSE_UP_SIDE), Image.Resampling.LANCZOS)
-        row.paste(resized, (position * CLOSE_UP_SIDE, 0))
-    return _address(row, "jpeg", most_bytes)
-
-
-def glow_picture(glow: np.ndarray, most_bytes: int) -> str:
-    """One colour whose opacity follows `glow`, a pixel a cell. The browser smooths it."""
-    image = Image.fromarray(np.rint(glow * (_GLOW_LEVELS - 1)).astype(np.uint8))
-    image.putpalette(_GLOW_COLOUR * _GLOW_LEVELS)
-    image.info["transparency"] = np.linspace(0, _MOST_OPACITY, _GLOW_LEVELS).astype(np.uint8).tobytes()
-    return _address(image, "png", most_bytes)
-
-
-def _address(image: Image.Image, kind: str, most_bytes: int) -> str:
-    """Shrinks the image until it fits."""
-    scale = 1.0
-    while True:
-        size = max(1, round(image.width * scale)), max(1, round(image.height * scale))
-        file = io.BytesIO()
-        image.resize(size, Image.Resampling.LANCZOS).save(file, kind, quality=60, optimize=True)
-        address = f"data:image/{kind};base64,{base64.b64encode(file.getvalue()).decode()}"
-        if len(address) <= most_bytes or size == (1, 1):
-            return address
-        scale *= max(0.7, 0.95 * (most_bytes / len(address)) ** 0.5)  # Small steps: noise shrinks faster than its area.
+def form_picture(pixels: np.ndarray, form: LetterForm) -> str:
+    """Upright, and cut at no less than the scan's resolution, so that reducing it leaves hairlines whole."""
+    side = max(FORM_SIDE, *form.box[2:])
+    to_page = form.to_page[:2] @ [[1 / side, 0, 0.5 / side], [0, 1 / side, 0.5 / side], [0, 0, 1]] - [0, 0, 0.5]
+    flags = cv2.WARP_INVERSE_MAP | cv2.INTER_CUBIC
+    crop = cv2.warpAffine(pixels, to_page, (side, side), flags=flags, borderValue=(255, 255, 255))
+    return address(jpeg(crop, 1.5 * FORM_SIDE, 80))

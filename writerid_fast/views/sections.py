@@ -1,95 +1,101 @@
-"""Every kind of answer in one shape: a page, what is said about it, and the pages to set beside it."""
+"""Every kind of answer in one shape: a piece of writing, what is said about it, and the pages to set beside it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from functools import singledispatch
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
-from ..collection import DocumentPair, Group, HandChange, Identification, Match, SearchResult
-from ..collection.search.state import State
-from ..collection.store.vectors import batches
-from ..pages import Page
+from ..collection import Collection, DocumentPair, Group, HandChange, Identification, Match, SearchResult
+from ..collection.hands.rivals import nearest_rival
+from ..pages import PageError
+from ..ranking.wording import in_words, percent
+from .gallery import Piece, Side
+from .hands import Hands
+from .rendering import counted
 
 Result = SearchResult | Identification | Group | DocumentPair | HandChange
+RIVAL = "Nearest rival hand"
+_REGION = re.compile(r"@[\d,]+$")
 
 
 @dataclass(frozen=True)
 class Section:
-    """`subject` is a query's image, a stored page's name, or None for a query that is only a vector."""
+    """Rivals are sought among `matches` first, and the page `own` is none. There was no room for `unlisted` others."""
 
     title: str
     verdict: str
-    subject: Page | str | None
-    matches: Sequence[Match]
-    role: str = "Query"
-    remarks: Sequence[str] = field(default_factory=list)
-    """One for each match, or none."""
-    is_match: bool = True
-    """Whether the pages are shown for being alike. Otherwise no places are marked."""
+    subject: Side
+    others: Sequence[Side]
+    matches: Sequence[Match] = ()
+    own: str | None = None
+    has_rivals: bool = True
     unlisted: int = 0
-    """How many more matches there are than the report has room for."""
+
+    def sides(self, other: Side, collection: Collection, hands: Hands) -> list[Side]:
+        """The subject, one of the others, and the nearest hand that is not the latter's."""
+        page = hands.pages[other.piece.name]
+        rival = self.has_rivals and nearest_rival(collection, page, self.matches, hands.fellows(page), self.own)
+        if not rival:
+            return [self.subject, other]
+        probability = rival.probability if rival in self.matches else None
+        return [self.subject, other, Side(RIVAL, Piece.stored(hands.state, rival.page), probability)]
 
 
-@singledispatch
-def section_of(result: Result, state: State, listed: int) -> Section:
-    raise TypeError(f"a report shows the answers of a collection, not {type(result).__name__}")
+def sections_of(result: Result, collection: Collection, hands: Hands, listed: int) -> Iterator[Section]:
+    """One for each hand of a mixed page, and otherwise one. At most `listed` pages are set beside the subject."""
+
+    def side(role: str, name: str, probability: float | None = None) -> Side:
+        return Side(role, Piece.stored(hands.state, name), probability)
+
+    def of_query(answer: SearchResult | Identification, verdict: str, matches: list[Match]) -> Section:
+        others = [
+            side("A copy of the query" if match.duplicate else "Match", match.page, match.probability)
+            for match in matches[:listed]
+        ]
+        subject, own = Side("Query", Piece.given(answer.query, answer.image, answer.box)), _REGION.sub("", answer.query)
+        return Section(answer.query, verdict, subject, others, matches, own, unlisted=len(matches[listed:]))
+
+    match result:
+        case SearchResult():
+            yield of_query(result, result.problem or _nearest(result.matches), result.matches)
+        case Identification():
+            for number, part in enumerate(result.parts or [result], start=1):
+                section = of_query(part, verdict_of(part), [candidate.match for candidate in part.candidates])
+                yield replace(section, title=f"{result.query}, hand {number}") if result.parts else section
+        case Group(pages=[typical, *names]):
+            others = [side("Same group", *page) for page in zip(names[:listed], result.probabilities[1:], strict=False)]
+            verdict = f"{counted(len(result.pages), 'page')} from {', '.join(result.documents)}"
+            subject, title = side("Most typical", typical), hands.of_page[typical].title
+            yield Section(title, verdict, subject, others, unlisted=len(names[listed:]))
+        case DocumentPair():
+            first, second = side("First document", result.first_page), side("Second", result.second_page, result.score)
+            title = f"{result.first} and {result.second}"
+            yield Section(title, in_words(result.score), first, [second], own=result.first_page)
+        case HandChange():
+            before, after = side("Before the change", result.before), side("After it", result.after, 1 - result.score)
+            if result.box and (whole := after.piece.image):
+                with suppress(PageError):  # The whole page then says why it is missing.
+                    lines = whole.cut(result.box)
+                    after = after._replace(piece=replace(after.piece, image=lines, identity=lines, box=result.box))
+            verdict = f"Another hand begins {'on' if result.box else 'with'} {result.after}"
+            yield Section(result.document, verdict, before, [after], has_rivals=False)
+        case _:
+            raise TypeError(f"a report shows the answers of a collection, not {type(result).__name__}")
 
 
-@section_of.register
-def _search(result: SearchResult, state: State, listed: int) -> Section:
-    verdict = result.problem or "No other page to compare it with"
-    if result.matches:
-        best = result.matches[0]
-        verdict = f"Nearest: {best.page}" + (f", by {best.writer}" if best.writer else "") + f" ({best.score:.3f})"
-    matches, unlisted = result.matches[:listed], len(result.matches[listed:])
-    remarks = ["a copy of the query" if match.duplicate else "" for match in matches]
-    return Section(result.query, verdict, result.image, matches, remarks=remarks, unlisted=unlisted)
+def verdict_of(answer: Identification) -> str:
+    if answer.problem:
+        return answer.problem
+    verdict = f"Written by {answer.writer}" if answer.writer else answer.verdict.capitalize()
+    if answer.verdict != "cannot tell":
+        verdict += f" ({percent(answer.confidence)} sure{'' if answer.calibrated else ', not calibrated'})"
+    if answer.duplicates:
+        verdict += f". Copies of the query, not used as evidence: {', '.join(answer.duplicates)}"
+    return verdict
 
 
-@section_of.register
-def _identification(result: Identification, state: State, listed: int) -> Section:
-    confidence = f"confidence {_percent(result.confidence)}" + ("" if result.calibrated else ", not calibrated")
-    verdict = result.problem or f"{f'Writer: {result.writer}' if result.writer else 'None of these'} ({confidence})"
-    if result.duplicates:
-        verdict += f". Copies of the query, not used as evidence: {', '.join(result.duplicates)}"
-    matches = [candidate.match for candidate in result.candidates]
-    remarks = [f"probability {_percent(candidate.probability)}" for candidate in result.candidates]
-    return Section(result.query, verdict, result.image, matches, remarks=remarks)
-
-
-@section_of.register
-def _group(result: Group, state: State, listed: int) -> Section:
-    typical, *others = result.pages
-    verdict = f"{counted(len(result.pages), 'page')} from {', '.join(result.documents)}"
-    matches, unlisted = _beside(typical, others[:listed], state), len(others[listed:])
-    return Section(f"The hand of {typical}", verdict, typical, matches, "Most typical", unlisted=unlisted)
-
-
-@section_of.register
-def _document_pair(result: DocumentPair, state: State, listed: int) -> Section:
-    verdict = f"Shared hand: {result.score:.2f}, where above 0.5 suggests one"
-    matches = _beside(result.first_page, [result.second_page], state)
-    return Section(f"{result.first} and {result.second}", verdict, result.first_page, matches, "First document")
-
-
-@section_of.register
-def _hand_change(result: HandChange, state: State, listed: int) -> Section:
-    verdict = f"Another hand begins at {result.after} (unlikeness {result.score:.2f} of 1)"
-    matches = _beside(result.before, [result.after], state)
-    return Section(result.document, verdict, result.before, matches, "Before the change", is_match=False)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def _beside(page: str, others: list[str], state: State) -> list[Match]:
-    [own] = state.space.vectors([state.number(page)])
-    return [
-        state.match(number, cosine)
-        for numbers in batches([state.number(other) for other in others])
-        for number, cosine in zip(numbers, state.space.vectors(numbers) @ own, strict=True)
-    ]
-
-
-def _percent(probability: float) -> str:
-    return "under 1%" if probability < 0.01 else f"{min(probability, 0.99):.0%}"  # Never a rounded certainty.
+def _nearest(matches: list[Match]) -> str:
+    if not matches:
+        return "No other page to compare it with"
+    best = matches[0]
+    return f"Nearest: {best.page}{f', by {best.writer}' if best.writer else ''}. {in_words(best.probability)}"
