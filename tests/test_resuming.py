@@ -62,7 +62,7 @@ def test_after_each_interruption_only_the_rest_is_done(tmp_path, work):
         done.append(list(work))
     assert done[1] == ["sample", "cluster", "step"]
     assert done[2][:5] == ["step"] * 3 + ["codebooks", "page"]
-    assert done[3:] == [["page"] * 2, []]
+    assert done[3:] == [["page"] * (2 + 2 * 4), []]  # and both halves of each, to calibrate
     assert [path.name for path in tmp_path.iterdir()] == ["run"]
 
 
@@ -78,7 +78,8 @@ def test_changes_redo_just_what_depends_on_them(tmp_path, work, caplog):
 
     everything = stages_run(folder)
     folder = folder.rename(tmp_path / "moved")
-    assert stages_run(folder, replace(RECIPE, n_components=1)) == set()
+    assert stages_run(folder) == set()
+    assert stages_run(folder, replace(RECIPE, n_components=1)) == {"page"} and len(work) == 2 * 3  # halves alone
     assert stages_run(folder, replace(RECIPE, n_codebooks=1)) == {"codebooks", "page"}
     by_writers = replace(RECIPE, targets="writers")
     for labels in ({"0.bmp": 0, "1.bmp": 1}, {"0.bmp": 0, "2.bmp": 1}):

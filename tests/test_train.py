@@ -31,7 +31,7 @@ def test_a_small_folder_with_bad_files_trains_and_says_what_it_changed(tmp_path,
     assert "blank.png: no writing" in caplog.text and "empty.jpg: unreadable" in caplog.text
     assert f"{model.recipe.n_classes} surrogate classes instead of 5000" in caplog.text
     assert f"{model.codebooks.shape[1]} clusters a codebook instead of 100" in caplog.text
-    assert len(reports) == 5 and all(reports.values())
+    assert len(reports) == 6 and all(reports.values())
     assert model.dimensions == 5
     vectors = model.encode([page(seed) for seed in range(6)] + [page(0)[:-40]])
     assert (vectors[:6] @ vectors[6]).argmax() == 0

@@ -4,7 +4,6 @@ import logging
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
-from itertools import islice
 from typing import TYPE_CHECKING
 
 import cv2
@@ -23,14 +22,21 @@ logger = logging.getLogger(__name__)
 MOST_PAGES = 64
 
 
-def calibrated(model: "Model", pages: Sequence[Page], baseline: float | None, progress: Progress = silent) -> "Model":
-    """A copy that holds its calibration."""
+def measure_chance(
+    model: "Model", pages: Sequence[Page], baseline: float | None, progress: Progress = silent
+) -> np.ndarray:
+    """For `with_chance`. It is empty if the pages are too small to halve."""
     try:
         found = calibrate(model, pages, baseline, progress)
     except NoWritingError as error:  # Hours of training may lie behind this step.
         logger.warning("The model is not calibrated: %s", error.cause)
-        return model
-    return model.of(replace(model.contents, chance=(found.noise, found.baseline)), model.device, model.threads)
+        return np.empty(0)
+    return np.array([found.noise, found.baseline])
+
+
+def with_chance(model: "Model", chance: np.ndarray) -> "Model":
+    """A copy that holds its calibration."""
+    return model.of(replace(model.contents, chance=tuple(chance.tolist()) or None), model.device, model.threads)
 
 
 def calibrate(
@@ -39,10 +45,10 @@ def calibrate(
     """On some of the pages. A `baseline` of None is measured too, which takes pages by several hands."""
     chosen, found = pages[:: -(-len(pages) // MOST_PAGES)], []
     with closing(model.outcomes((half for page in chosen for half in _halves(page)), also=strokes_in)) as outcomes:
-        while both := list(islice(outcomes, 2)):
+        for done, both in enumerate(zip(outcomes, outcomes, strict=True), start=1):
             if not any(half.error for half in both):
                 found += [half.value for half in both]
-            progress("Calibrating", len(found) // 2, len(chosen))
+            progress("Calibrating", done, len(chosen))
     if not found:
         raise NoWritingError("no page has enough writing to compare its two halves")
     vectors, strokes = map(np.array, zip(*found, strict=True))

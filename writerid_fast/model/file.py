@@ -47,7 +47,7 @@ _LATER_ENCODING_SETTINGS = (
     "finder",
 )
 # The noise of the bundled models whose files do not hold it, by the start of their fingerprints.
-_KNOWN_NOISE = {"b25f9abef405744c": 0.2867}
+_KNOWN_NOISE = {"b25f9abef405744c": 0.2867, "73e212e4ab44e2fc": 0.5098, "ebf036063ac95eda": 0.5177}
 
 
 @dataclass(frozen=True, eq=False)

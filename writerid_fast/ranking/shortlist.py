@@ -9,7 +9,7 @@ from .cosines import cosine_blocks
 from .neighbours import rerank_cosines
 
 SHORTLIST = 64
-RERANKED_SHARE = 0.6
+RERANKED_SHARE = 0.7
 
 
 def reranked(cosines: np.ndarray, between: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 from ..estimators.soft_whitening import SoftWhitening
 from ..estimators.symmetric import leading_eigenpairs
 from ..model import Model, load_model
-from ..model.calibrating import calibrate, calibrated
+from ..model.calibrating import calibrate, measure_chance, with_chance
 from ..pages import Page, PageInputs, find_pages
 from ..progress import Progress, silent
 from ..ranking import MOST_PAGES_FITTED, fit_on_collection
@@ -42,7 +42,8 @@ def adapt(pages: PageInputs, model: Model | None = None, *, progress: Progress =
     further = fit_on_collection(vectors, fellows.sum(axis=1) - fellows.diagonal())
     mean, components = _one_after_the_other(calibration, further, float(np.median(calibration.lengths(vectors))))
     contents = replace(model.contents, mean=mean, components=components, chance=None)
-    return calibrated(Model.of(contents, model.device, model.threads), usable, calibration.baseline, progress)
+    adapted = Model.of(contents, model.device, model.threads)
+    return with_chance(adapted, measure_chance(adapted, usable, calibration.baseline, progress))
 
 
 def _encoded(model: Model, pages: list[Page], progress: Progress) -> tuple[list[Page], np.ndarray, np.ndarray]:

@@ -17,6 +17,7 @@ from ..storage.checkpoint import UNSAVED, Stage
 from ..surrogates import random_rows
 
 logger = logging.getLogger(__name__)
+_PAGES_FOR_FULL_WHITENING = 1000
 
 
 def fit_space(
@@ -82,7 +83,10 @@ def _fit_projection(vectors: np.ndarray, recipe: Recipe, device: Device) -> tupl
 
 def _fit_shrinking(vectors: np.ndarray, recipe: Recipe, device: Device) -> tuple[np.ndarray, np.ndarray]:
     changes = _encoded((vectors[1:] - vectors[0]).reshape(-1, vectors.shape[2])) * recipe.damping**0.5
-    whitening = fit_soft_whitening(_encoded(vectors[0]), recipe.epsilon, recipe.n_components, changes=changes)
+    pages = _encoded(vectors[0])
+    # Whitening on few pages would take out their very hands, and those are the ones that a user then asks about.
+    epsilon = recipe.epsilon * max(1, _PAGES_FOR_FULL_WHITENING / max(1, len(pages))) ** 2.5
+    whitening = fit_soft_whitening(pages, epsilon, recipe.n_components, changes=changes)
     return whitening.mean, whitening.components.astype(np.float16)  # which halves the file, and changes no ranking
 
 

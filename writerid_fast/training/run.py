@@ -1,12 +1,14 @@
 """Ties the stages of one training to its checkpoint."""
 
+import logging
+
 import numpy as np
 
 from ..descriptors.describer import Describer
 from ..kernels.runtime.arrays import Array
 from ..kernels.runtime.devices import Device, resolve
 from ..model import Model
-from ..model.calibrating import calibrated
+from ..model.calibrating import measure_chance, with_chance
 from ..model.file import digest
 from ..model.model import bundled_finder
 from ..model.page_space import PageSpace
@@ -21,6 +23,9 @@ from . import stages
 from .gpu_start import rehearsing
 from .page_space import fit_space
 from .writers import Writers
+
+logger = logging.getLogger(__name__)
+_MOST_NOISE = 0.3  # of a vector's squared length. Many hands give half of it, and one book's up to twice as much.
 
 
 class Run:
@@ -104,7 +109,19 @@ class Run:
 
     def calibrate(self, model: Model, sample: Sample) -> Model:
         """Centred vectors need no baseline, which is as well where one hand wrote all the pages."""
-        return calibrated(model, sample.pages, None if self.recipe.whitening == "none" else 0.0, self._progress)
+        baseline, stage = (
+            None if self.recipe.whitening == "none" else 0.0,
+            self._stage.then("calibration", model.fingerprint),
+        )
+        [chance] = stage.once(
+            lambda: {"chance": measure_chance(model, sample.pages, baseline, self._progress)}
+        ).values()
+        if self.recipe.whitening == "shrink" and chance[:1].sum() > _MOST_NOISE * len(model.codebooks):
+            logger.warning(
+                "These pages differ little more than the halves of one do, so this model will split their hands. "
+                "For a book or two, `adapt` does better than `train`"
+            )
+        return with_chance(model, chance)
 
     def _next(self, name: str, fields: tuple[str, ...], *others: object) -> Stage:
         self._stage = self._stage.then(name, self.recipe.settings(*fields), *others)

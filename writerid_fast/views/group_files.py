@@ -1,19 +1,18 @@
 """A collection's groups as files for other programs: a graph for Gephi, and a table for a spreadsheet."""
 
 import os
-import re
 from collections.abc import Iterator, Sequence
 
 from lxml import etree
 
 from ..collection import Collection, Group
+from ..pages.tagging import NOT_IN_XML
 from ..storage.atomic import replacing
 from ..storage.spreadsheet import write_csv
 
 COLUMNS = "group", "page", "writer", "document", "probability"
 LEAST_LINK = 0.25
 _GRAPHML = "http://graphml.graphdrawing.org/xmlns"
-_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _KINDS = {"group": "int", "label": "string", "writer": "string", "document": "string", "probability": "double"}
 
 
@@ -55,4 +54,4 @@ def write_graph(path: str | os.PathLike[str], collection: Collection, groups: Se
 def _with_data(element: etree._Element, values: dict[str, object]) -> None:
     for key, value in values.items():
         if value is not None:
-            etree.SubElement(element, "data", key=key).text = _NOT_IN_XML.sub("\ufffd", str(value))
+            etree.SubElement(element, "data", key=key).text = NOT_IN_XML.sub("\ufffd", str(value))
