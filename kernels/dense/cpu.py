@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..runtime import simd
-from ..runtime.jit import inline, kernel, read_only
+from ..runtime.jit import inline, kernel, part, read_only
 from ..runtime.threads import parallel_for
 from .layers import MOST_ACTIVATION, MULTIPLE, SIDE, SUBPIXELS, Layer, Packed, pack
 
@@ -82,10 +82,10 @@ def _view(image: np.ndarray, points: np.ndarray, view: int, window: np.ndarray, 
         if 0 <= top + row < height:
             for column in range(max(0, -left), min(SIDE + 1, width - left)):
                 simd.put(window, row * 2 * SIDE + column, simd.at(image, (top + row) * width + left + column))
-    _blend(window, 0, 2 * SIDE, x_share, y_share, target, to)
+    _blend(window, np.int64(0), np.int64(2 * SIDE), x_share, y_share, target, to)
 
 
-@inline
+@part
 def _halve(patches: np.ndarray, patch: int, target: np.ndarray, to: int) -> None:
     for row in range(SIDE):
         at = (patch * SIDE + row) * 4 * SIDE
@@ -100,7 +100,7 @@ def _crop(image: np.ndarray, points: np.ndarray, views: np.ndarray, window: np.n
         _view(image, points, view, window, views, view * AREA)
 
 
-@inline
+@part
 def _activate(outputs: simd.Vector, target: np.ndarray, to: int) -> None:
     least, most = simd.splat(np.float32(0), BLOCK), simd.splat(np.float32(MOST_ACTIVATION), BLOCK)
     whole = simd.convert(simd.rint(simd.minimum(simd.maximum(outputs, least), most)), np.int32)

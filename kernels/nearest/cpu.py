@@ -174,7 +174,7 @@ def _scan(
             _keep(keys, keys_at, s5, center + 5, mask)
 
 
-@inline
+@part
 def _within_reach(
     block: np.ndarray, i: int, pairs: np.ndarray, book: int, tile: int, starts: np.ndarray, reach: int
 ) -> int:
@@ -228,7 +228,7 @@ def _settle(
         if count == 1 and not distances.size:
             simd.put(indices, slot, center)
             continue
-        best = (squared_distance(points, row, books, book * clusters + center), np.inf, center, 0)
+        best = (squared_distance(points, row, books, book * clusters + center), np.inf, center, center)
         for rank in range(1, count):
             center = simd.at(candidates, rank)
             best = offer(best, squared_distance(points, row, books, book * clusters + center), center)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..runtime import simd
-from ..runtime.jit import inline, kernel
+from ..runtime.jit import inline, kernel, part
 
 Best = tuple[float, float, int, int]
 """The least two squared distances so far, and their centres."""
@@ -27,7 +27,7 @@ def squared_distance(points: np.ndarray, row: int, books: np.ndarray, center: in
     return total
 
 
-@inline
+@part
 def _roughly(points: np.ndarray, row: int, books: np.ndarray, center: int) -> np.float32:
     """The squared distance in float32."""
     dims = points.shape[1]
@@ -56,7 +56,7 @@ def offer(best: Best, squared: float, center: int) -> Best:
 def among_all(points: np.ndarray, row: int, books: np.ndarray, book: int) -> Best:
     """Measures the centres that float32 cannot rule out. The first distance is NaN if any was not finite."""
     _, clusters, dims = books.shape
-    best, reach, poison = (np.inf, np.inf, 0, 0), np.inf, 0.0
+    best, reach, poison = (np.inf, np.inf, np.int64(0), np.int64(0)), np.inf, 0.0
     for center in range(clusters):
         if reach < _roughly(points, row, books, book * clusters + center) < np.inf:
             continue

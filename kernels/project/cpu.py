@@ -8,7 +8,7 @@ stretch's in turn: stored vectors depend on that order. Small sets of components
 import numpy as np
 
 from ..runtime import simd
-from ..runtime.jit import inline, kernel
+from ..runtime.jit import inline, kernel, part
 from ..runtime.threads import parallel_for
 from . import cpu_small
 
@@ -51,7 +51,7 @@ def _add(result: np.ndarray, at: int, columns: int, sums: simd.Vector, spare: np
         simd.put(result, at + i, simd.at(result, at + i) + simd.at(spare, i))
 
 
-@inline
+@part
 def _starts(first: int, stop: int, dims: int) -> tuple[int, int, int, int]:
     """A short last tile repeats its last component."""
     return (
@@ -62,7 +62,7 @@ def _starts(first: int, stop: int, dims: int) -> tuple[int, int, int, int]:
     )
 
 
-@inline
+@part
 def _one_row(x: np.ndarray, at: int, components: np.ndarray, starts: tuple[int, ...], dims: range) -> simd.Vector:
     t, u, v, w = starts
     ts = us = vs = ws = simd.splat(np.float32(0), LANES)
@@ -79,7 +79,7 @@ def _one_row(x: np.ndarray, at: int, components: np.ndarray, starts: tuple[int, 
     return simd.totals(ts, us, vs, ws)
 
 
-@inline
+@part
 def _three_rows(
     x: np.ndarray, at: int, components: np.ndarray, starts: tuple[int, ...], dims: range
 ) -> tuple[simd.Vector, ...]:
@@ -102,7 +102,7 @@ def _three_rows(
     return simd.totals(at_t, au, av, aw), simd.totals(bt, bu, bv, bw), simd.totals(ct, cu, cv, cw)
 
 
-@inline
+@part
 def _last_dimensions(
     x: np.ndarray, rows: range, tails: np.ndarray, start: int, stop: int, result: np.ndarray, spare: np.ndarray
 ) -> None:

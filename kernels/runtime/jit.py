@@ -1,8 +1,10 @@
 """Numba compilation with the settings that all CPU kernels share."""
 
+import gc
 import hashlib
 import pickle
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -42,7 +44,8 @@ def kernel(function: Callable[..., Any]) -> Any:
 def _compile_despite_cache(compiled: Any, signature: Any) -> Any:
     """A crash or a full disk can leave a cached file cut short, which would fail every later run."""
     try:
-        return type(compiled).compile(compiled, signature)
+        with _no_garbage_collection():
+            return type(compiled).compile(compiled, signature)
     except (EOFError, pickle.UnpicklingError):
         for file in Path(compiled.stats.cache_path).glob(f"*.{compiled.py_func.__qualname__}-*"):
             file.unlink(missing_ok=True)
@@ -51,8 +54,20 @@ def _compile_despite_cache(compiled: Any, signature: Any) -> Any:
     return type(compiled).compile(compiled, signature)
 
 
+@contextmanager
+def _no_garbage_collection() -> Iterator[None]:
+    """The compiler makes so many objects that collecting would add a twentieth to its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 def part(function: Callable[..., Any]) -> Any:
-    """For a large helper that one kernel calls once. It is pasted there, where `inline` would compile it twice."""
+    """For a helper that is called from one place. It is pasted there, where `inline` would compile it twice."""
     return numba.njit(inline="always", **_OPTIONS)(function)
 
 
