@@ -14,7 +14,20 @@ import writerid_fast as wf
 from . import books, scores, timing
 from .trials import FOLDERS, load_set
 
-PARTS = "search", "identify", "duplicates", "group", "vlo41", "runs", "prolific", "across", "unknown", "mixed", "time"
+PARTS = (
+    "search",
+    "identify",
+    "duplicates",
+    "group",
+    "vlo41",
+    "runs",
+    "prolific",
+    "across",
+    "unknown",
+    "growing",
+    "mixed",
+    "time",
+)
 
 
 def main() -> int:
@@ -43,6 +56,7 @@ def main() -> int:
             "prolific": books.prolific_hand(collection, sets, np.random.default_rng(4)),
             "across": books.other_documents(collection, sets, np.random.default_rng(5)),
             "unknown": books.unknown_hands(collection, sets, np.random.default_rng(6)),
+            "growing": books.growing(collection, sets, np.random.default_rng(8)),
             "mixed": books.mixed_pages(model, data, sets, np.random.default_rng(7)),
         }
         met = []

@@ -11,8 +11,10 @@ from sklearn.metrics import adjusted_rand_score
 
 import writerid_fast as wf
 from writerid_fast.collection import Identification
+from writerid_fast.collection.search.space import MOST_PAGES_EXACT
 from writerid_fast.pages import find_pages
 
+from .mixtures import Mixer
 from .pasting import pasted
 from .scores import SURE, Figure, share
 from .trials import PageSet, add, open_set, store, writer_of
@@ -116,6 +118,28 @@ def unknown_hands(collection: wf.Collection, sets: dict[str, PageSet], random: n
     yield share("layout/test, unknown hands: not named", [answer.writer is None for answer in unknown], 90)
     yield share("layout/test, unknown hands: said to be none of these", list(map(_refused, unknown)))
     yield share("layout/test, known hands: named", [answer.writer == writer_of(answer.query) for answer in known])
+
+
+def growing(collection: wf.Collection, sets: dict[str, PageSet], random: np.random.Generator) -> Iterator[Figure]:
+    """One made-up page more takes the collection past a size at which its method changes, or once did."""
+    pages, mixer = sets["layout"].encoded, Mixer(sets["test-rescanned"].encoded, random)
+    names, vectors = map(np.concatenate, zip(*mixer.collection(MOST_PAGES_EXACT), strict=True))
+    for size, n_writers in (20, 8), (250, None), (MOST_PAGES_EXACT, None):
+        stored, asked = open_set(pages, random, n_writers)
+        store(collection, stored)
+        verdicts, groups, count = [], [], size - len(stored)
+        for some in slice(count), slice(count, count + 1):
+            collection.add_vectors([f"made up/{name}" for name in names[some]], vectors[some])
+            verdicts.append(np.array([f"{a.verdict} {a.writer}" for a in collection.identify(asked.queries)]))
+            homes = {page: n for n, group in enumerate(collection.group(use_labels=False)) for page in group.pages}
+            groups.append([homes[name] for name in stored.names])
+        yield share(f"from {size} to {size + 1} pages: the same answers of identify", np.equal(*verdicts), 98)
+        yield Figure(
+            f"from {size} to {size + 1} pages: adjusted Rand index of the groups",
+            100 * adjusted_rand_score(*groups),
+            len(stored),
+            95,
+        )
 
 
 def mixed_pages(model: wf.Model, data: Path, sets: dict[str, PageSet], random: np.random.Generator) -> Iterator[Figure]:

@@ -82,6 +82,15 @@ def test_two_books_of_a_hand_join_though_each_page_is_nearest_to_its_own(collect
     assert [opened.group()[0].documents for opened in both()] == [["0", "1"]] * 2
 
 
+def test_the_neighbours_are_found_once(tmp_path, rng, monkeypatch):
+    monkeypatch.setattr(space, "MOST_PAGES_EXACT", 1)
+    collection, steps = wf.Collection.create(tmp_path / "bundled", device="cpu"), []
+    vectors = rng.normal(size=(30, collection.dimensions))
+    collection.add_vectors(list(map(str, range(30))), vectors / np.linalg.norm(vectors, axis=1, keepdims=True))
+    groups = collection.group()
+    assert collection.group(progress=lambda *step: steps.append(step)) == groups and not steps
+
+
 def test_one_document_of_unrelated_pages(collection, write, both):
     fill(collection, write, {"a": range(20)}, labelled=False)
     large = both()[1]
