@@ -36,22 +36,29 @@ def arrange(matrix: np.ndarray) -> Arranged:
     count = len(matrix)
     panels = -(-count // PANEL)
     pairs, columns = np.zeros((panels, (count + 1) // 2, PANEL, 2), np.int16), np.zeros((3, panels * PANEL), np.float32)
-    columns[1, :count], rest = matrix.diagonal(), matrix.copy()
-    np.fill_diagonal(rest, 0)
-    lengths = np.sqrt(np.einsum("ij,ij->j", rest, rest))
-    columns[0, :count] = np.maximum(abs(rest).max(axis=0) / MOST_ENTRY, lengths / LONGEST_COLUMN).clip(1e-30)
-    columns[2, :count] = rest.sum(axis=0, dtype=np.float64)
-    _round_into(rest, columns[0], pairs)
+    _round_into(matrix, columns, pairs)
     return Arranged(pairs.view(np.int32).reshape(panels, -1), columns)
 
 
 @kernel
-def _round_into(matrix: np.ndarray, units: np.ndarray, pairs: np.ndarray) -> None:
-    for panel in range(len(pairs)):
-        for row in range(len(matrix)):
-            for lane in range(min(PANEL, len(matrix) - panel * PANEL)):
-                column = panel * PANEL + lane
-                pairs[panel, row >> 1, lane, row & 1] = np.rint(matrix[row, column] / units[column])
+def _round_into(matrix: np.ndarray, columns: np.ndarray, pairs: np.ndarray) -> None:
+    count = len(matrix)
+    rest, largest, squares, sums = np.empty(count, np.float32), np.zeros(count), np.zeros(count), np.zeros(count)
+    for row in range(count):
+        for column in range(count):
+            entry = np.float64(matrix[row, column]) * (column != row)
+            largest[column] = max(largest[column], abs(entry))
+            squares[column] += entry * entry
+            sums[column] += entry
+    for column in range(count):
+        columns[0, column] = max(largest[column] / MOST_ENTRY, np.sqrt(squares[column]) / LONGEST_COLUMN, 1e-30)
+        columns[1, column], columns[2, column] = matrix[column, column], sums[column]
+    for row in range(count):
+        for column in range(count):
+            rest[column] = np.rint(matrix[row, column] / columns[0, column])
+        rest[row] = 0
+        for column in range(count):
+            pairs[column // PANEL, row >> 1, column % PANEL, row & 1] = rest[column]
 
 
 def solve(arranged: Arranged, couplings: np.ndarray, gains: np.ndarray, most_rounds: int, duals: Duals) -> None:
