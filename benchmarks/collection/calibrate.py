@@ -151,7 +151,9 @@ def _trials(fold: Fold, constants: np.ndarray, random: np.random.Generator) -> I
     is_free, is_known = ~np.isin(pieces.pages, pieces.pages[np.concatenate(stored)]), np.isin(pieces.writers, known)
     asked = np.concatenate([random.permutation(np.flatnonzero(is_free & kind))[:25] for kind in (is_known, ~is_known)])
     evidence = _evidence(constants, fold.likeness[asked], pieces.strokes[asked, None], pieces.strokes)
-    for query, best in zip(asked, np.stack([evidence[:, pages].max(axis=1) for pages in stored], axis=1), strict=True):
+    for query, best in zip(
+        asked, np.stack([open_set.of_a_writer(evidence[:, pages]) for pages in stored], axis=1), strict=True
+    ):
         order = np.argsort(-best)
         answer = min(known[order].tolist().index(pieces.writers[query]), open_set.CANDIDATES) if is_known[query] else -1
         row = np.append(best[order], [-99] * open_set.CANDIDATES)[: open_set.CANDIDATES]

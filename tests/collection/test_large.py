@@ -105,7 +105,7 @@ def test_files_copies_and_the_report(collection, scans, both, tmp_path):
     for exact, result in zip(small.search(queries), found, strict=True):
         assert_same_matches(exact.matches, result.matches)
     wf.write_report(tmp_path / "report.html", large, [found[1], *large.group()[:1]])
-    assert "a copy of the query" in (tmp_path / "report.html").read_text()
+    assert "A copy of the query" in (tmp_path / "report.html").read_text()
 
 
 def test_a_damaged_vector_is_refused_and_so_are_too_many_pages_to_group(collection, write, both, monkeypatch):

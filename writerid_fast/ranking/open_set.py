@@ -10,9 +10,9 @@ import numpy as np
 from .same_hand import known_strokes
 
 Verdict = Literal["named", "none of these", "cannot tell"]
-CANDIDATES = 5
+CANDIDATES, PAGES_A_WRITER = 5, 4
 LEAST_STROKES = 20  # a word or two
-LEAST_TO_NAME, LEAST_TO_REFUSE = 0.5, 0.7
+LEAST_TO_NAME, LEAST_TO_REFUSE = 0.6, 0.7
 # The odds that a known writer is past recognising in another document. The training pages have one document a writer
 # and cannot show this, so it is assumed. It keeps "none of these" under 90%.
 _ANOTHER_DOCUMENT = 0.12
@@ -31,8 +31,13 @@ class Weights(NamedTuple):
 
 
 WEIGHTS = Weights(
-    bias=-1.76, evidence=1.78, rival=-1.9, writers=-0.16, scarcity=2.02, changed_bias=-7.34, changed_scarcity=3.76
+    bias=-2.47, evidence=1.85, rival=-1.99, writers=-0.02, scarcity=2.08, changed_bias=-7.0, changed_scarcity=3.73
 )
+
+
+def of_a_writer(evidence: np.ndarray) -> np.ndarray:
+    """From that of his pages, along the last axis. Their odds add up, so a further page never counts against him."""
+    return np.logaddexp.reduce(evidence, axis=-1)
 
 
 def writer_probabilities(
@@ -53,7 +58,10 @@ def writer_probabilities(
     return (odds + changed / count) / total, 1 / total[..., 0]
 
 
-def verdict_of(best: float, unknown: float, strokes: float | None) -> Verdict:
+def verdict_of(best: float, unknown: float, same_hand: float, strokes: float | None) -> Verdict:
+    """`same_hand` is the probability for the nearest page. While that is likely, a rival only makes one unsure."""
     if strokes is not None and strokes < LEAST_STROKES:
         return "cannot tell"
-    return "named" if best >= LEAST_TO_NAME else "none of these" if unknown >= LEAST_TO_REFUSE else "cannot tell"
+    if best >= LEAST_TO_NAME:
+        return "named"
+    return "none of these" if unknown >= LEAST_TO_REFUSE and same_hand < 0.5 else "cannot tell"

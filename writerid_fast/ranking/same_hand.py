@@ -71,7 +71,9 @@ class Calibration:
         if self.baseline:  # As a column whose products count against the others'.
             restored = np.column_stack([restored, self.baseline**0.5 / lengths])
         trust = 1 / np.sqrt(1 + HALF_TRUST_STROKES / known_strokes(strokes))
-        return Profiles(*(np.ascontiguousarray(part, np.float32) for part in (restored, lengths / np.sqrt(signal), trust)))
+        return Profiles(
+            *(np.ascontiguousarray(part, np.float32) for part in (restored, lengths / np.sqrt(signal), trust))
+        )
 
     def lengths(self, vectors: np.ndarray) -> np.ndarray:
         """Those that the vectors had after the whitening, before they were scaled to 1."""

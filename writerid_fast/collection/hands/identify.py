@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...ranking.open_set import CANDIDATES, verdict_of, writer_probabilities
+from ...ranking.open_set import CANDIDATES, PAGES_A_WRITER, of_a_writer, verdict_of, writer_probabilities
+from ...ranking.same_hand import probability
 from ...ranking.shortlist import SHORTLIST
 from ..answers import Candidate, Identification
 from ..search.likeness import Likeness
@@ -12,8 +13,6 @@ from ..search.matches import compare, match
 from ..search.queries import ResolvedQuery
 from ..search.space import Scores
 from ..search.state import NONE
-
-PAGES_A_WRITER = 4
 
 
 def identify(query: ResolvedQuery, likeness: Likeness, other_documents: bool) -> Identification:
@@ -40,25 +39,27 @@ def _identified(query: ResolvedQuery, likeness: Likeness, other_documents: bool)
     if not (among := allowed & ~duplicates & (writers != NONE)).any():
         return replace(answer, problem="no evidence: no labelled page is left to compare it with")
 
-    pages = _pages_of_nearest_writers(scores, among, writers)
-    evidence = likeness.evidence(query.vector, query.strokes, pages)
-    order = np.argsort(-evidence, kind="stable")
-    # A writer is as likely as his best page, so further pages never count against him.
-    best = order[np.sort(np.unique(writers[pages[order]], return_index=True)[1])][:CANDIDATES]
-    known, unknown = writer_probabilities(evidence[best], len(np.unique(writers[among])), query.strokes)
+    nearest = _pages_of_nearest_writers(scores, among, writers)
+    evidence = likeness.evidence(query.vector, query.strokes, np.concatenate(nearest))
+    by_writer = zip(nearest, np.split(evidence, np.cumsum(list(map(len, nearest)))[:-1]), strict=True)
+    totals, pages, bests = zip(
+        *sorted(((of_a_writer(own), its[own.argmax()], own.max()) for its, own in by_writer), reverse=True)[
+            :CANDIDATES
+        ],
+        strict=True,
+    )
+    known, unknown = writer_probabilities(np.array(totals), len(np.unique(writers[among])), query.strokes)
     candidates = [
-        Candidate(str(state.rows[page].writer), float(share), match(state, page, scores.cosines[page], its_evidence))
-        for page, share, its_evidence in zip(pages[best], known, evidence[best], strict=True)
+        Candidate(str(state.rows[page].writer), float(share), match(state, page, scores.cosines[page], best))
+        for page, share, best in zip(pages, known, bests, strict=True)
     ]
-    verdict = verdict_of(float(known[0]), float(unknown), query.strokes)
+    verdict = verdict_of(float(known[0]), float(unknown), float(probability(evidence.max())), query.strokes)
     writer, confidence = (candidates[0].writer, known[0]) if verdict == "named" else (None, unknown)
     return replace(answer, verdict=verdict, writer=writer, confidence=float(confidence), candidates=candidates)
 
 
-def _pages_of_nearest_writers(scores: Scores, among: np.ndarray, writers: np.ndarray) -> np.ndarray:
+def _pages_of_nearest_writers(scores: Scores, among: np.ndarray, writers: np.ndarray) -> list[np.ndarray]:
     found: list[int] = []
     while len(found) <= CANDIDATES and (left := among & ~np.isin(writers, found)).any():
         found += dict.fromkeys(writers[scores.nearest(left, SHORTLIST)].tolist())  # One writer may fill a shortlist.
-    return np.concatenate(
-        [scores.nearest(among & (writers == writer), PAGES_A_WRITER) for writer in found[: CANDIDATES + 1]]
-    )
+    return [scores.nearest(among & (writers == writer), PAGES_A_WRITER) for writer in found[: CANDIDATES + 1]]
