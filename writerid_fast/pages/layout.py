@@ -150,14 +150,19 @@ def _polygon(line: etree._Element) -> np.ndarray:
     """A line without an outline has its box."""
     for outline in line.iterchildren("{*}Coords", "{*}Shape"):
         if text := outline.get("points") or "".join(part.get("POINTS", "") for part in outline.iter("{*}Polygon")):
-            texts = text.translate(_SEPARATORS).split(maxsplit=2 * MAX_CORNERS_A_LINE + 2)
-            _require(len(texts) // 2, MAX_CORNERS_A_LINE, "corners in a line")
-            numbers = _numbers(texts)
-            return numbers[: len(numbers) // 2 * 2].reshape(-1, 2)
+            return points_in(text)
     if not all(box := [line.get(key) for key in ("HPOS", "VPOS", "WIDTH", "HEIGHT")]):
         return np.empty((0, 2), np.float32)
     corner, size = _numbers(box).reshape(2, 2)
     return corner + size * np.array([(0, 0), (1, 0), (1, 1), (0, 1)], np.float32)
+
+
+def points_in(text: str) -> np.ndarray:
+    """The float32 (n, 2) of an outline or a baseline, in the file's coordinates."""
+    texts = text.translate(_SEPARATORS).split(maxsplit=2 * MAX_CORNERS_A_LINE + 2)
+    _require(len(texts) // 2, MAX_CORNERS_A_LINE, "corners in a line")
+    numbers = _numbers(texts)
+    return numbers[: len(numbers) // 2 * 2].reshape(-1, 2)
 
 
 def _numbers(texts: list[str]) -> np.ndarray:

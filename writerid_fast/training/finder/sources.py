@@ -2,13 +2,14 @@
 
 from pathlib import Path
 from typing import NamedTuple
-from xml.etree import ElementTree
 
 import cv2
 import numpy as np
+from lxml import etree
 
 from ... import kernels
 from ...pages import read_pages
+from ...pages.layout import parse, points_in
 from ...writing.pyramid import halved
 
 # SegmOnto's zones whose lines are not the scribe's running hand.
@@ -47,7 +48,7 @@ def binarised_page(image: Path) -> Source | None:
 
 
 def annotated_page(image: Path, alto: Path) -> Source | None:
-    grey, root = next(read_pages(image)), ElementTree.parse(alto).getroot()
+    grey, root = next(read_pages(image)), parse(alto)
     scale = grey.shape[1] / float(root.findall(".//{*}Page")[0].attrib["WIDTH"])
     kinds = {tag.get("ID"): tag.get("LABEL", "") for tag in root.iterfind(".//{*}OtherTag")}
     lines, zones, slopes = np.zeros_like(grey), np.zeros_like(grey), []
@@ -58,7 +59,7 @@ def annotated_page(image: Path, alto: Path) -> Source | None:
             is_written = not any(kinds.get(part.get("TAGREFS"), "").startswith(_NOT_WRITTEN) for part in (block, line))
             if is_written:
                 _fill(lines, line, scale)
-                if len(baseline := _points(line.get("BASELINE", ""))) > 1:
+                if len(baseline := points_in(line.get("BASELINE", "")).astype(float)) > 1:
                     run, fall = baseline[-1] - baseline[0]
                     slopes.append(-np.degrees(np.arctan2(fall, run)))
     if not slopes or abs(skew := float(np.median(slopes))) > 10:
@@ -72,12 +73,7 @@ def annotated_page(image: Path, alto: Path) -> Source | None:
     return source and source._replace(grey=grey, lines=lines, decoration=decoration)
 
 
-def _fill(mask: np.ndarray, element: ElementTree.Element, scale: float) -> None:
+def _fill(mask: np.ndarray, element: etree._Element, scale: float) -> None:
     polygon = element.find("{*}Shape/{*}Polygon")
-    if polygon is not None and len(corners := _points(polygon.get("POINTS", ""))) > 2:
+    if polygon is not None and len(corners := points_in(polygon.get("POINTS", "")).astype(float)) > 2:
         cv2.fillPoly(mask, [np.rint(corners * scale).astype(np.int32)], (255,))
-
-
-def _points(text: str) -> np.ndarray:
-    numbers = np.array(text.replace(",", " ").split(), float)
-    return numbers[: len(numbers) // 2 * 2].reshape(-1, 2)
