@@ -10,7 +10,6 @@ import numpy as np
 from ...pages import Page
 from ...progress import Progress
 from ...storage.identity import is_address
-from ..answers import Match
 from ..results import StoredPage, reading_order
 from ..store.cache import Cache
 from ..store.catalogue import Catalogue, PageRow, Transaction, forms_of
@@ -127,10 +126,6 @@ class State:
         if (number := self.find(name)) is None:
             raise ValueError(f"{self._folder} has no page {name!r}")
         return number
-
-    def match(self, number: int, score: float, duplicate: bool = False) -> Match:
-        page = self.page(number)
-        return Match(page.name, page.writer, page.document, min(float(score), 1.0), bool(duplicate))
 
     @cached_property
     def _containers(self) -> "Numbered":
