@@ -35,14 +35,14 @@ def test_no_flipped_bit_goes_unnoticed(contents, tmp_path):
             assert (read.recipe, read.fingerprint()) == (RECIPE, contents.fingerprint())
 
 
-def test_a_model_of_the_first_release_s_settings_keeps_its_format(tmp_path):
+def test_a_model_that_release_0_2_can_use_is_written_in_its_format(tmp_path):
     first = replace(model_file.read(BUNDLED_MODEL), network_weights=untrained_weights(8))
     model_file.write(
         replace(first, recipe=replace(first.recipe, descriptor="resnet", finder=False)), tmp_path / "model"
     )
     with safetensors.safe_open(tmp_path / "model", "numpy") as file:
         metadata = json.loads(file.metadata()["writerid-fast"])
-    assert metadata["format_version"] == 1 and "encoder" not in metadata["recipe"]
+    assert metadata["format_version"] == 2 and "finder" not in metadata["recipe"]
     damaged = bytearray((tmp_path / "model").read_bytes())
     damaged[-1000] ^= 1
     (tmp_path / "model").write_bytes(damaged)

@@ -52,7 +52,7 @@ def test_what_no_smaller_batch_can_mend_is_raised(room, error):
 def test_a_batch_of_pages_shrinks():
     pages = (Outcome(str(number), number, None) for number in range(11))
     double = with_room_for(3, lambda numbers: [2 * number for number in numbers])
-    assert [page.value for page in batching._in_batches(double, pages)] == list(range(0, 22, 2))
+    assert [page.value for page in batching.in_batches(double, pages)] == list(range(0, 22, 2))
     assert double.refusals
 
 

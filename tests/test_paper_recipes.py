@@ -1,7 +1,7 @@
 """Each row of the paper as a setting of a recipe."""
 
 import json
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import numpy as np
 import pytest
@@ -17,7 +17,9 @@ from writerid_fast.kernels.runtime.devices import Device
 from writerid_fast.pages import NoWritingError
 from writerid_fast.recipes import CHOICES, RECIPES
 from writerid_fast.recipes.settings import with_settings
+from writerid_fast.recipes.stages import FIELDS_OF_STAGES
 from writerid_fast.training import stages
+from writerid_fast.training.run import Run
 from writerid_fast.training.writers import labelled_pages
 from writerid_fast.writing import find_writing
 
@@ -97,7 +99,7 @@ def test_writers_become_the_targets_of_their_own_patches():
     recipe, blank = small("paper targets=writers"), np.full((99, 99), 255, np.uint8)
     pages, writers = labelled_pages([PAGES[0], blank, *PAGES[1:4]], ["b", "z", None, "a", "b"], recipe)
     sample = stages.draw_sample(pages, recipe, 0, Device())
-    targets = np.split(stages.make_targets(sample, recipe, 0, Device(), writers), np.cumsum(sample.counts)[:-1])
+    targets = np.split(Run(recipe, 0, "cpu", writers=writers).make_targets(sample), np.cumsum(sample.counts)[:-1])
     assert [set(part) for part in targets] == [{1}, {-1}, {0}, {1}]
 
 
@@ -116,6 +118,11 @@ def test_classes_are_cut_only_to_what_the_sample_fills(drawn, settings, classes)
 def test_labels_that_cannot_be_targets_are_refused(labels, message):
     with pytest.raises(ValueError, match=message):
         wf.train(PAGES, wf.Recipe(targets="writers"), labels=labels)
+
+
+def test_every_setting_belongs_to_a_stage():
+    """Or else a checkpoint would outlive a change to it."""
+    assert asdict(wf.Recipe()).keys() - set().union(*FIELDS_OF_STAGES.values()) == {"name", "protocol"}
 
 
 def test_settings_are_read_by_their_field_s_type():

@@ -13,9 +13,11 @@ from PIL import Image
 import writerid_fast as wf
 from tests.command_line import run
 from tests.gpu import CUDA
+from writerid_fast import writing
+from writerid_fast.model.batching import Pooling
 from writerid_fast.studies.demo.hands import Hand
-from writerid_fast.studies.paper import cuts, experiment, pooling, rows
-from writerid_fast.training import stages
+from writerid_fast.studies.paper import experiment, rows
+from writerid_fast.training.run import Run
 
 TINY = ["depth=8", "n_samples=400", "n_classes=6", "n_clusters=3", "schedule.batch_size=32", "schedule.max_patches=96"]
 TINY += ["schedule.learning_rate=0.05", "schedule.validation_patches=16", "min_class_size=10"]
@@ -53,7 +55,7 @@ def lab(drawn, tmp_path, monkeypatch):
         pages, settings = (folder / "train", folder / "test"), [*TINY, *settings]
         return wf.reproduce(tmp_path / output, pages, rows=names, settings=settings, device="cpu", **options)
 
-    for owner, name in ((cuts, "find_writing"), (stages, "learn_descriptor"), (pooling, "_pool_into")):
+    for owner, name in ((writing, "find_writing"), (Run, "learn_descriptor"), (Pooling, "__call__")):
         counting(owner, name)
     return SimpleNamespace(reproduce=reproduce, calls=calls, folder=folder)
 
@@ -97,7 +99,7 @@ def test_a_row_scores_as_the_model_that_its_recipe_trains(lab, monkeypatch, name
 def test_pages_are_cut_once_if_they_fit_and_give_the_same_scores_if_not(lab):
     kept = lab.reproduce("m-vlad", "sum", "classes-2")
     assert (lab.calls.count("find_writing"), lab.calls.count("learn_descriptor")) == (2 * WRITERS * PAGES_EACH, 2)
-    assert lab.calls.count("_pool_into") == 4
+    assert lab.calls.count("__call__") == 5  # A batch for each row's test pages, and for two rows' training pages.
     assert lab.reproduce("m-vlad", output="small", kept_bytes=1).results["m-vlad"] == kept.results["m-vlad"]
     assert lab.calls.count("find_writing") == 3 * WRITERS * PAGES_EACH - 1
 
@@ -106,7 +108,7 @@ def test_only_what_a_change_leaves_valid_is_reused(lab):
     assert "`fisher`" in lab.reproduce("sum").markdown.partition("Not run")[2]
     assert list(lab.reproduce("vlad").results) == ["vlad", "sum"] and "learn_descriptor" not in lab.calls
     assert list(lab.reproduce("vlad", settings=["power=0.9"]).results) == ["vlad", "sum"]  # Sum has its own power.
-    assert "_pool_into" in lab.calls and "learn_descriptor" not in lab.calls
+    assert "__call__" in lab.calls and "learn_descriptor" not in lab.calls
 
     Image.new("L", (200, 100), 255).save(lab.folder / "test" / "100-IMG_MAX_0.png")
     changed = lab.reproduce("sum")
@@ -122,7 +124,6 @@ def test_an_interrupted_row_keeps_its_pages_and_a_failed_one_spares_the_others(l
     def fail(*arguments):
         raise MemoryError("no room")
 
-    monkeypatch.setattr(pooling, "_SECONDS_WORTH_SAVING", 0)
     expected = lab.reproduce("sift-fisher", output="whole").results
     with monkeypatch.context() as patch:
         patch.setattr(experiment.Experiment, "_score", fail)

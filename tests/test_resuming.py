@@ -14,12 +14,12 @@ import pytest
 
 import writerid_fast as wf
 from tests.test_paper_recipes import PAGES, small
+from writerid_fast.descriptors.describer import Describer
 from writerid_fast.descriptors.gradient_steps import CpuSteps
-from writerid_fast.model import batching
 from writerid_fast.storage import checkpoint
 from writerid_fast.storage.checkpoint import saving_to
 from writerid_fast.surrogates import sampling
-from writerid_fast.training import stages
+from writerid_fast.training import run, stages
 
 RECIPE = small("paper schedule.max_patches=256")
 
@@ -33,11 +33,11 @@ def work(monkeypatch):
         function = getattr(owner, attribute)
         monkeypatch.setattr(owner, attribute, lambda *given: (calls.append(name), function(*given))[1])
 
-    count("sample", sampling, "find_writing")
-    count("cluster", stages, "surrogate_classes")
+    count("sample", sampling, "random_rows")
+    count("cluster", run, "surrogate_classes")
     count("step", CpuSteps, "step")
     count("codebooks", stages, "fit_codebooks")
-    count("page", batching, "find_writing")
+    count("page", Describer, "of_writing")
     monkeypatch.setattr("writerid_fast.descriptors.training.SECONDS_BETWEEN_CHECKPOINTS", -1)
     return calls
 

@@ -8,17 +8,35 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..descriptors.describer import Describer, inputs_of
-from ..kernels.runtime.arrays import Array, to_host
+from ..descriptors.mapped import release
+from ..encoding.encoders import ENCODERS
+from ..kernels.runtime.arrays import Array, namespace, to_host
+from ..kernels.runtime.devices import Device
 from ..kernels.runtime.memory import in_batches_that_fit
 from ..pages import PageInputs
+from ..recipes import Recipe
 from ..streaming import Outcome
-from ..writing import Writing, find_writing, map_for
+from ..writing import Writing, map_writing
 
 # Launching a page's kernels takes longer than a GPU needs to run them, so pages share those after the cutting.
 PAGES_IN_A_GPU_BATCH = 8
+# What bounds the memory of `pool_into`, whatever the size of its input.
+_PAGES_AT_ONCE = 256
+_DESCRIPTORS_AT_ONCE = 1 << 19
 
 Pool = Callable[[Array, np.ndarray], Array]
 """From the descriptors of some pages, and the offsets between them, to a row for each page."""
+
+
+class Pooling:
+    """The `Pool` of a recipe's encoder and its codebooks. Its rows stay on the device, and are not yet whitened."""
+
+    def __init__(self, recipe: Recipe, codebooks: np.ndarray, device: Device) -> None:
+        self._encoder, self._power, self._codebooks = ENCODERS[recipe.encoder], recipe.power, device.put(codebooks)
+        self.width = self._encoder.width(codebooks.shape)
+
+    def __call__(self, descriptors: Array, offsets: np.ndarray) -> Array:
+        return self._encoder.encode(descriptors, offsets, self._codebooks, self._power)
 
 
 class _Cut(NamedTuple):
@@ -46,12 +64,10 @@ def describe_pages(
         values = to_host(pool(descriptors, offsets)) if pool else np.split(to_host(descriptors), offsets[1:-1])
         return [(value, cut.extra) if also else value for value, cut in zip(values, cuts, strict=True)]
 
-    def whole_page(page: Array, selection: np.ndarray | None) -> Any:
-        writing = find_writing(page, recipe, describer.finder, selection)
+    def whole_page(writing: Writing) -> Any:
         return finish(describer.of_writing(writing), [_Cut(writing, len(writing.points), also and also(writing))])[0]
 
-    def cut_page(page: Array, selection: np.ndarray | None) -> _Cut:
-        writing = find_writing(page, recipe, describer.finder, selection)
+    def cut_page(writing: Writing) -> _Cut:
         inputs = writing if recipe.finder else inputs_of(writing, recipe)
         return _Cut(inputs, len(writing.points), also and also(writing))
 
@@ -62,11 +78,34 @@ def describe_pages(
             return finish(describer(device.xp.concatenate([cut.inputs for cut in cuts])), cuts)
 
     if not device.is_cuda:
-        return map_for(recipe, whole_page, pages, device, threads)
-    return _in_batches(finish_batch, map_for(recipe, cut_page, pages, device, threads))
+        return map_writing(whole_page, pages, recipe, device, describer.finder, threads)
+    return in_batches(finish_batch, map_writing(cut_page, pages, recipe, device, describer.finder, threads))
 
 
-def _in_batches(
+def pool_into(vectors: Array, pool: Pool, read: Callable[[slice], Array], offsets: np.ndarray, device: Device) -> None:
+    """Fills a row for each page whose descriptors exist already, and which `read` gives for a range of pages.
+
+    Page i has `offsets[i + 1] - offsets[i]` of them. One that has none gets zeros, which match nothing.
+    """
+    xp = namespace(vectors)
+
+    def fill(pages: slice) -> None:
+        rows, bounds = read(pages), offsets[pages.start : pages.stop + 1]
+        with device.current():
+            batch = pool(device.put(rows), bounds - bounds[0])
+        vectors[pages] = xp.asarray(to_host(batch))
+        release(rows)
+
+    first = 0
+    while first < len(vectors):
+        fitting = int(np.searchsorted(offsets, offsets[first] + _DESCRIPTORS_AT_ONCE, side="right")) - 1
+        last = min(max(fitting, first + 1), first + _PAGES_AT_ONCE)
+        in_batches_that_fit(fill, first, last, last - first)
+        first = last
+    vectors[xp.asarray(np.diff(offsets) == 0)] = 0
+
+
+def in_batches(
     function: Callable[[list[Any]], list[Any]], outcomes: Generator[Outcome, None, None]
 ) -> Generator[Outcome, None, None]:
     """Takes the next step for several pages at once, passing over those that have failed."""

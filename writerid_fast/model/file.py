@@ -13,14 +13,15 @@ from ..encoding.encoders import ENCODERS
 from ..estimators.soft_whitening import SoftWhitening
 from ..ranking.same_hand import Calibration
 from ..recipes import Recipe
+from ..recipes.stages import ENCODING_FIELDS
 from ..storage.tensor_file import TensorFormat, canonical_json
 
 ENCODING_VERSION = 1  # Rises whenever a change to the code makes the same model give other vectors.
 FORMAT = TensorFormat("model", "writerid-fast", newest=3)
 _NETWORK = "network."
 MOST_NEGATIVES = 4096  # Preparing the exemplar SVMs takes the square of their number in memory.
-# The fields that format 1 lacks, with the values that its models have.
-_FORMAT_1: dict[str, object] = {
+# The fields that earlier formats lack, with the values that their models have.
+_EARLIER: dict[str, object] = {
     "keypoints": "r-sift",
     "patches": "binary",
     "descriptor": "resnet",
@@ -31,21 +32,8 @@ _FORMAT_1: dict[str, object] = {
     "exemplar_svm": False,
     "svm_c": None,
     "declutter": False,
+    "finder": False,
 }
-# The same for format 2.
-_FORMAT_2: dict[str, object] = {"finder": False}
-_EARLIER = _FORMAT_1 | _FORMAT_2
-_ENCODING_SETTINGS = ("contours", "power", "whitening")
-_LATER_ENCODING_SETTINGS = (
-    "keypoints",
-    "patches",
-    "descriptor",
-    "zernike_radius",
-    "encoder",
-    "svm_c",
-    "declutter",
-    "finder",
-)
 # The noise of the bundled models whose files do not hold it, by the start of their fingerprints.
 _KNOWN_NOISE = {"b25f9abef405744c": 0.2867, "73e212e4ab44e2fc": 0.5098, "ebf036063ac95eda": 0.5177}
 
@@ -102,9 +90,9 @@ class Contents:
 
     def fingerprint(self) -> str:
         """A hash of what decides the vectors: the arrays, and the settings and version of the encoding steps."""
-        fields = asdict(self.recipe)
-        later = [name for name in _LATER_ENCODING_SETTINGS if fields[name] != _EARLIER[name]]
-        settings = {name: fields[name] for name in (*_ENCODING_SETTINGS, *later)}
+        # A field that came later counts only where it is used, so that earlier models keep their fingerprints.
+        used = [setting for setting in asdict(self.recipe).items() if setting not in _EARLIER.items()]
+        settings = {name: value for name, value in used if name in ENCODING_FIELDS}
         return digest(f"encoding {ENCODING_VERSION} {canonical_json(settings)}", self.arrays)
 
     def _named(self) -> dict[str, np.ndarray]:
@@ -137,16 +125,12 @@ def _halved_if_exact(array: np.ndarray) -> np.ndarray:
 
 
 def write(contents: Contents, path: str | os.PathLike[str]) -> None:
-    """In the earliest format that can hold the model, so that as many releases as possible open it."""
-    recipe = contents.recipe
-    settings = asdict(recipe)
-    is_later = recipe.whitening == "none" or (recipe.contours and recipe.contours.spacing is None)
-    version = 2 if is_later or not _FORMAT_1.items() <= settings.items() else 1
-    if recipe.finder or recipe.descriptor == "dense":
-        version = 3
-    unknown = {1: _EARLIER, 2: _FORMAT_2}.get(version, {})
-    settings = {name: value for name, value in settings.items() if name not in unknown}
-    metadata = {"format_version": version, "recipe": settings}
+    """In format 2 if that can hold the model, so that release 0.2 opens it."""
+    settings = asdict(contents.recipe)
+    metadata: dict[str, Any] = {"format_version": 3, "recipe": settings}
+    if not contents.recipe.finder and contents.recipe.descriptor != "dense":
+        metadata["format_version"] = 2
+        del settings["finder"]
     if contents.chance is not None:  # Earlier releases pass over it.
         metadata["calibration"] = contents.chance
     metadata["sha256"] = digest(canonical_json(metadata), contents.arrays)

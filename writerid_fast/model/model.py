@@ -11,12 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..descriptors.describer import Describer
-from ..descriptors.mapped import release
 from ..encoding.encoders import ENCODERS
 from ..kernels.runtime import threads as kernel_threads
 from ..kernels.runtime.arrays import Array, Caller, to_host, unwrap
 from ..kernels.runtime.devices import Device, resolve
-from ..kernels.runtime.memory import in_batches_that_fit
 from ..kernels.vlad import checked_offsets
 from ..pages import PageInput, PageInputs, is_unreadable, single_page
 from ..pages.find import each_input
@@ -24,21 +22,18 @@ from ..progress import Progress, silent
 from ..ranking.same_hand import Calibration
 from ..recipes import Recipe
 from ..streaming import Outcome
-from ..writing import Writing, centres_on_page, find_writing, map_for
+from ..writing import Writing, centres_on_page, map_for, map_writing
 from ..writing.amount import strokes_in
 from ..writing.finder import NETWORKS
 from ..writing.inspection import inspect_page
 from . import file as model_file
-from .batching import describe_pages
+from .batching import Pooling, describe_pages, pool_into
 from .calibrating import calibrate
 from .hands import Segment, lines_of_pages, segments_of
 from .own_points import at_points, checked_points, masked, patch_sizes
 from .page_space import PageSpace, on_host
 
 BUNDLED_MODEL = Path(__file__).with_name("default.safetensors")
-# What bounds the memory of a call, whatever the size of its input.
-_PAGES_AT_ONCE = 256
-_DESCRIPTORS_AT_ONCE = 1 << 19
 
 
 class EncodedPage(NamedTuple):
@@ -80,12 +75,12 @@ class Model:
             recipe, self.network_weights, self.codebooks, self.mean, self.components, self.negatives, chance
         )
         self.describer = Describer(recipe, self.network_weights, self.device)
-        self.embedder, self._encoder = self.describer.embedder, ENCODERS[recipe.encoder]
+        self.embedder, encoder = self.describer.embedder, ENCODERS[recipe.encoder]
         books, clusters, _ = self.codebooks.shape
-        if self.codebooks.shape != (shape := self._encoder.shape(books, clusters, self.describer.n_features)):
+        if self.codebooks.shape != (shape := encoder.shape(books, clusters, self.describer.n_features)):
             raise ValueError(f"codebooks must have shape {shape} for this recipe, not {self.codebooks.shape}")
         with self.device.current():
-            self._codebooks = self.device.put(self.codebooks)
+            self.pool = Pooling(recipe, self.codebooks, self.device)
             self._space = PageSpace(recipe, self.mean, self.components, self.negatives, self.device)
             if self.device.is_cuda:  # Other streams will read these.
                 self.device.xp.cuda.get_current_stream().synchronize()
@@ -182,7 +177,7 @@ class Model:
     def writing(self, page: PageInput) -> np.ndarray:
         """uint8 of the page's own shape: 0 where its ink counts as handwriting, and 255 elsewhere."""
 
-        def inspect(grey: np.ndarray, selection: np.ndarray | None = None) -> np.ndarray:
+        def inspect(grey: np.ndarray, selection: np.ndarray | None) -> np.ndarray:
             return inspect_page(grey, self.recipe, self.describer.finder, selection).writing
 
         return _only(map_for(self.recipe, inspect, single_page(page), Device(), self.threads))
@@ -222,31 +217,21 @@ class Model:
             offsets = checked_offsets([0, len(descriptors)] if offsets is None else offsets, len(descriptors))
             vectors = caller.xp.empty((len(offsets) - 1, self.dimensions), np.float32)
 
-            def fill(pages: slice) -> None:
-                bounds = offsets[pages.start : pages.stop + 1]
-                rows = descriptors[bounds[0] : bounds[-1]]
-                with self.device.current():
-                    batch = self._aggregate(self.device.put(rows), bounds - bounds[0])
-                vectors[pages] = caller.xp.asarray(to_host(batch))
-                release(rows)
+            def read(pages: slice) -> Array:
+                return descriptors[offsets[pages.start] : offsets[pages.stop]]
 
-            for first, last in _page_batches(offsets):
-                in_batches_that_fit(fill, first, last, last - first)
-            vectors[caller.xp.asarray(np.diff(offsets) == 0)] = 0
+            pool_into(vectors, self._aggregate, read, offsets, self.device)
             return caller.give(vectors)
 
     def on_writing(self, page: PageInput, use: Callable[[Writing], Any], threads: int | None = None) -> Any:
         """`use(writing)` for one page, on the model's device."""
 
-        def find_and_use(grey: Array, selection: np.ndarray | None = None) -> Any:
+        def on_device(writing: Writing) -> Any:
             with self.device.current():
-                return use(find_writing(grey, self.recipe, self.describer.finder, selection))
+                return use(writing)
 
-        return _only(map_for(self.recipe, find_and_use, single_page(page), self.device, threads or self.threads))
-
-    def pool(self, descriptors: Array, offsets: np.ndarray) -> Array:
-        """As `aggregate`, but on the device, unchecked, and before the whitening."""
-        return self._encoder.encode(descriptors, offsets, self._codebooks, self.recipe.power)
+        finder, threads = self.describer.finder, threads or self.threads
+        return _only(map_writing(on_device, single_page(page), self.recipe, self.device, finder, threads))
 
     def _aggregate(self, descriptors: Array, offsets: np.ndarray) -> Array:
         return self._space.transform(self.pool(descriptors, offsets))
@@ -273,12 +258,3 @@ def _only(outcomes: Iterable[Outcome]) -> Any:
     if error is not None:
         raise error
     return value
-
-
-def _page_batches(offsets: np.ndarray) -> Generator[tuple[int, int], None, None]:
-    first = 0
-    while first < len(offsets) - 1:
-        fitting = int(np.searchsorted(offsets, offsets[first] + _DESCRIPTORS_AT_ONCE, side="right")) - 1
-        last = min(max(fitting, first + 1), first + _PAGES_AT_ONCE)
-        yield first, last
-        first = last

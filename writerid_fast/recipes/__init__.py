@@ -134,10 +134,6 @@ class Recipe:
     def has_network(self) -> bool:
         return self.descriptor in ("resnet", "lenet", "dense")
 
-    def settings(self, *names: str) -> tuple[Any, ...]:
-        """The values of those fields."""
-        return tuple(getattr(self, name) for name in names)
-
     @classmethod
     def from_dict(cls, settings: dict[str, Any]) -> Self:
         """The inverse of `dataclasses.asdict`."""

@@ -16,13 +16,12 @@ from ..recipes import RECIPES, Recipe
 from ..storage.checkpoint import UNSAVED, Stage
 from ..streaming import Outcome
 from ..streaming.resuming import report_skipped, resumed
-from ..writing import PATCH_SIZE, Writing, find_writing, map_for
-from ..writing.finder import Finder
+from ..writing import PATCH_SIZE, Writing, map_writing
 
 SIFT_LENGTH = 128
 
 MapWriting = Callable[[Callable[[Writing], Any], list[Page]], Generator[Outcome, None, None]]
-"""Like `map_pages`, for a function of each page's writing. A caller that has found the writing already gives its own."""
+"""`map_writing` for one recipe and device. A caller that has a finder, or keeps what is cut, gives its own."""
 
 
 class Sample(NamedTuple):
@@ -45,16 +44,11 @@ def sample_pages(
     progress: Progress,
     recipe: Recipe = RECIPES["paper"],
     stage: Stage = UNSAVED,
-    map_writing: MapWriting | None = None,
-    finder: Finder | None = None,
+    on_writing: MapWriting | None = None,
 ) -> Sample:
     """About `total` keypoints, or fewer where pages fall short of their quota. Unusable pages are named and skipped."""
     quota = math.ceil(total / len(pages))
-
-    def find_anew(function: Callable[[Writing], Any], some: list[Page]) -> Generator[Outcome, None, None]:
-        return map_for(
-            recipe, lambda page, selection: function(find_writing(page, recipe, finder, selection)), some, device
-        )
+    on_writing = on_writing or partial(map_writing, recipe=recipe, device=device)
 
     def draw(writing: Writing) -> dict[str, Array]:
         rows = random_rows(np.arange(len(writing.points)), quota, seed, len(writing.points))
@@ -63,7 +57,7 @@ def sample_pages(
     patches = device.xp.empty((quota * len(pages), PATCH_SIZE, PATCH_SIZE), np.uint8)
     descriptors = device.xp.empty((len(patches), SIFT_LENGTH), np.float32)
     usable, counts, filled = [], [], 0
-    with closing(resumed(partial(map_writing or find_anew, draw), pages, stage)) as outcomes:
+    with closing(resumed(partial(on_writing, draw), pages, stage)) as outcomes:
         for done, (page, outcome) in enumerate(zip(pages, outcomes, strict=True), start=1):
             if outcome.error is None:
                 counts.append(len(outcome.value["patches"]))

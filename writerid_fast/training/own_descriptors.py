@@ -15,11 +15,11 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from ..encoding.encoders import ENCODERS
 from ..encoding.page_rows import as_matrix, is_matrix, most_rows_of_a_page, offsets_among, require_one_page
 from ..kernels.runtime.arrays import Array, require_finite, to_host
 from ..kernels.runtime.devices import Device, resolve
 from ..kernels.vlad import checked_offsets
+from ..model.batching import Pool, Pooling, pool_into
 from ..model.page_vectors import PageVectors
 from ..pages import NoWritingError
 from ..ranking.metrics import plain_labels
@@ -30,8 +30,6 @@ from . import stages
 from .page_space import fit_space
 
 logger = logging.getLogger(__name__)
-
-_PAGES_AT_ONCE = 16
 
 
 class DescriptorEncoder(BaseEstimator):
@@ -66,12 +64,10 @@ class DescriptorEncoder(BaseEstimator):
         rows = stages.whitening_pages(usable, recipe, seed)
         with device.current():
             self.codebooks_ = stages.fit_codebooks(device.put(sample), recipe, seed, device)
-            encoded = np.empty((1, len(rows), ENCODERS[recipe.encoder].width(self.codebooks_.shape)), np.float32)
-            for first in range(0, len(rows), _PAGES_AT_ONCE):
-                some = slice(first, first + _PAGES_AT_ONCE)
-                encoded[0, some] = to_host(self._encoded(pages, rows[some]))
+            self._pool = Pooling(recipe, self.codebooks_, device)
+            encoded = self._pooled(pages, rows, self._pool, self._pool.width)
             chosen = [None if labels[row] is None else str(labels[row]) for row in rows] if labels else None
-            self.space_ = fit_space(encoded, recipe, seed, device, chosen)
+            self.space_ = fit_space(encoded[None], recipe, seed, device, chosen)
         return self
 
     def transform(self, descriptors: Any, offsets: Array | None = None) -> np.ndarray:
@@ -79,13 +75,11 @@ class DescriptorEncoder(BaseEstimator):
         check_is_fitted(self, "space_")
         require_one_page(descriptors, offsets, self._most_rows)
         pages = _split(descriptors, offsets)
-        vectors = np.empty((len(pages), self.space_.dimensions), np.float32)
-        with self.device_.current():
-            for first in range(0, len(pages), _PAGES_AT_ONCE):
-                encoded = self._encoded(pages, range(len(pages))[first : first + _PAGES_AT_ONCE])
-                is_page = to_host(encoded).any(axis=1, keepdims=True)
-                vectors[first : first + _PAGES_AT_ONCE] = to_host(self.space_.transform(encoded)) * is_page
-        return vectors
+
+        def pool(rows: Array, offsets: np.ndarray) -> Array:
+            return self.space_.transform(self._pool(rows, offsets))
+
+        return self._pooled(pages, range(len(pages)), pool, self.space_.dimensions)
 
     def fit_transform(
         self, descriptors: Any, y: Any = None, writers: Iterable[Any] | None = None, *, offsets: Array | None = None
@@ -105,11 +99,13 @@ class DescriptorEncoder(BaseEstimator):
             logger.warning("Skipped %s: %s", name, problem)
         return PageVectors(vectors[kept], names[kept].tolist(), left_out, digest.hexdigest(), self.recipe_.protocol)
 
-    def _encoded(self, pages: Sequence[Any], rows: Iterable[int]) -> Array:
-        parts = [self._checked(pages[row], row) for row in rows]
-        descriptors, offsets = self.device_.put(np.concatenate(parts)), np.cumsum([0, *map(len, parts)])
-        encode = ENCODERS[self.recipe_.encoder].encode
-        return encode(descriptors, offsets, self.device_.put(self.codebooks_), self.recipe_.power)
+    def _pooled(self, pages: Sequence[Any], rows: Sequence[int], pool: Pool, width: int) -> np.ndarray:
+        def read(some: slice) -> np.ndarray:
+            return np.concatenate([self._checked(pages[row], row) for row in rows[some]])
+
+        vectors = np.empty((len(rows), width), np.float32)
+        pool_into(vectors, pool, read, np.cumsum([0, *(len(_rows(pages[row], row)) for row in rows)]), self.device_)
+        return vectors
 
     def _checked(self, page: Any, row: int) -> np.ndarray:
         rows = _rows(page, row)

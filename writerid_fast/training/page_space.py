@@ -13,6 +13,7 @@ from ..kernels.runtime.devices import Device
 from ..model.file import MOST_NEGATIVES
 from ..model.page_space import PageSpace
 from ..recipes import Recipe
+from ..recipes.stages import settings_of
 from ..storage.checkpoint import UNSAVED, Stage
 from ..surrogates import random_rows
 
@@ -33,13 +34,13 @@ def fit_space(
     `writers`, one a page, serve only to choose the exemplar SVMs' C.
     """
     missing = np.flatnonzero(np.isnan(vectors[..., 0])).tolist()
-    stage = stage.then("whitening", recipe.settings("whitening", "n_components", "epsilon", "damping"), missing)
+    stage = stage.then("whitening", settings_of(recipe, "whitening"), missing)
     fitted = stage.once(lambda: dict(zip(("mean", "components"), fit_whitening(vectors, recipe, device), strict=True)))
     whitening = PageSpace(recipe, fitted["mean"], fitted["components"], None, device)
     if not recipe.exemplar_svm:
         return whitening
     if recipe.svm_c is None:
-        stage = stage.then("value of C", writers)
+        stage = stage.then("value of C", settings_of(recipe, "value of C"), writers)
         chosen = stage.once(lambda: {"c": np.float64(validated_c(vectors, recipe, seed, device, writers))})
         recipe = replace(recipe, svm_c=float(chosen["c"]))
     negatives = whitening.transform(device.put(random_rows(_encoded(vectors[0]), MOST_NEGATIVES, seed)))

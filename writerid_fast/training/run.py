@@ -1,13 +1,16 @@
-"""Ties the stages of one training to its checkpoint."""
+"""The stages of one training, each saved in its checkpoint."""
 
 import logging
+from functools import partial
 
 import numpy as np
 
+from .. import kernels
 from ..descriptors.describer import Describer
-from ..kernels.runtime.arrays import Array
+from ..kernels.runtime.arrays import Array, namespace
 from ..kernels.runtime.devices import Device, resolve
 from ..model import Model
+from ..model.batching import Pooling, describe_pages
 from ..model.calibrating import measure_chance, with_chance
 from ..model.file import digest
 from ..model.model import bundled_finder
@@ -15,10 +18,13 @@ from ..model.page_space import PageSpace
 from ..pages import Page
 from ..progress import Progress, silent
 from ..recipes import Recipe
+from ..recipes.stages import settings_of
 from ..storage.checkpoint import UNSAVED, Stage
-from ..streaming.resuming import of_pages
-from ..surrogates import Sample
+from ..streaming.resuming import of_pages, report_skipped
+from ..surrogates import Sample, fit_pca, root_sift, surrogate_classes, whiten_by_pca
+from ..writing import map_writing
 from ..writing.finder import NETWORKS, Finder
+from ..writing.rescan import rescanned
 from . import stages
 from .gpu_start import rehearsing
 from .page_space import fit_space
@@ -54,55 +60,68 @@ class Run:
             self._stage = of_pages(self._stage, pages)
             finder = Finder(self.finder_weights) if self.recipe.finder else None
             others = stages.sample_size(self.recipe), int(self._seed), finder and digest("", self.finder_weights)
-            stage = self._next("sample", stages.CUTTING_FIELDS, *others)
-            sample = stages.draw_sample(
-                pages, self.recipe, self._seed, self.device, self._progress, stage, None, finder
-            )
+            stage = self._next("sample", *others)
+            on_writing = partial(map_writing, recipe=self.recipe, device=self.device, finder=finder)
+            sample = stages.draw_sample(pages, self.recipe, self._seed, self.device, self._progress, stage, on_writing)
             self._progress("Clustering descriptors", 0, 1)  # Already, since the rehearsal may still take a while.
         return sample
 
     def make_targets(self, sample: Sample) -> Array:
-        """From here on, `recipe` has the counts that the sample can fill."""
-        writers = self._writers
-        recipe = self.recipe = stages.scaled_to(sample, self.recipe, writers)
-        known = self._writers_of(sample.pages) if recipe.targets == "writers" else None
-        [targets] = (
-            self._next("targets", stages.TARGET_FIELDS, sample.counts, known)
-            .once(lambda: {"targets": stages.make_targets(sample, recipe, self._seed, self.device, writers)})
-            .values()
-        )
+        """Each patch's class, or -1 for a patch that the network is not to see. Without a network there are none.
+
+        From here on, `recipe` has the counts that the sample can fill.
+        """
+        recipe = self.recipe = stages.scaled_to(sample, self.recipe, self._writers)
+        writers = self._writers_of(sample.pages) if recipe.targets == "writers" else None
+
+        def make() -> Array:
+            if not recipe.has_network:
+                return np.empty(0, np.int64)
+            if recipe.targets == "clusters":
+                descriptors = whiten_by_pca(root_sift(sample.descriptors), recipe.sift_dimensions)
+                return surrogate_classes(descriptors, recipe, self._seed, self.device)
+            classes = stages.writer_classes(sample, self._writers or {})
+            return np.repeat([classes.get(writer, -1) for writer in writers or ()], sample.counts)
+
+        targets = self._next("targets", sample.counts, writers).once(lambda: {"targets": make()})["targets"]
         self._progress("Clustering descriptors", 1, 1)
         return targets
 
     def learn_descriptor(self, sample: Sample, targets: Array) -> dict[str, np.ndarray]:
-        stage = self._next("weights", stages.DESCRIPTOR_FIELDS, *([digest("", self._start)] if self._start else []))
-        return stage.once(
-            lambda: stages.learn_descriptor(
-                sample,
-                targets,
-                self.recipe,
-                self._seed,
-                self._torch_device,
-                self._progress,
-                stage.part("unfinished"),
-                self._start,
-            )
-        )
+        """The weights of a `Describer`: a network's, RootSIFT's principal components, or none for Zernike moments."""
+        stage = self._next("weights", self._start and digest("", self._start))
+        if self.recipe.descriptor == "zernike":
+            return stage.once(dict)
+        if self.recipe.descriptor == "rootsift":
+            return stage.once(lambda: fit_pca(root_sift(sample.descriptors), self.recipe.sift_dimensions)._asdict())
+        return stage.once(lambda: self._train_network(sample, targets, stage.part("unfinished")))
 
     def fit_codebooks(self, describer: Describer, sample: Sample) -> np.ndarray:
         def fit() -> dict[str, np.ndarray]:
             descriptors = stages.describe_sample(describer, sample, self._seed, self._progress)
             return {"codebooks": stages.fit_codebooks(descriptors, self.recipe, self._seed, self.device)}
 
-        return self._next("codebooks", stages.CODEBOOK_FIELDS).once(fit)["codebooks"]
+        return self._next("codebooks").once(fit)["codebooks"]
 
     def encode_with_rescans(
         self, describer: Describer, codebooks: np.ndarray, sample: Sample
     ) -> tuple[list[Page], np.ndarray]:
-        """The pages that the whitening is fitted on, and their vectors."""
-        pages = stages.whitening_pages(sample.pages, self.recipe, self._seed)
-        stage = self._next("page vectors", ("power", "rescans"), len(pages))
-        return pages, stages.encode_with_rescans(pages, describer, codebooks, self._seed, self._progress, stage)
+        """The pages that the whitening is fitted on, and the vectors that `fit_space` takes."""
+        pages, copies = stages.whitening_pages(sample.pages, self.recipe, self._seed), range(self.recipe.rescans)
+        rescans = [rescanned(page, (self._seed, row, copy)) for copy in copies for row, page in enumerate(pages)]
+        pool = Pooling(self.recipe, codebooks, self.device)
+        vectors, errors = stages.collect_vectors(
+            partial(describe_pages, describer=describer, pool=pool),
+            pages + rescans,
+            pool.width,
+            self._next("page vectors", len(pages)),
+            partial(self._progress, "Fitting the whitening"),
+        )
+        for row, error in errors.items():
+            vectors[row] = np.nan
+            if row < len(pages):  # The file has changed since it was sampled, which is no reason to lose the network.
+                report_skipped(error)
+        return pages, vectors.reshape(1 + len(copies), len(pages), pool.width)
 
     def fit_space(self, pages: list[Page], vectors: np.ndarray) -> PageSpace:
         return fit_space(vectors, self.recipe, self._seed, self.device, self._writers_of(pages), self._stage)
@@ -123,8 +142,27 @@ class Run:
             )
         return with_chance(model, chance)
 
-    def _next(self, name: str, fields: tuple[str, ...], *others: object) -> Stage:
-        self._stage = self._stage.then(name, self.recipe.settings(*fields), *others)
+    def _train_network(self, sample: Sample, targets: Array, stage: Stage) -> dict[str, np.ndarray]:
+        from ..descriptors.training import train_network
+
+        recipe, kept = self.recipe, namespace(sample.patches).asarray(targets >= 0)
+        logger.info("The network learns from %d of the %d patches", int(kept.sum()), len(kept))
+        return train_network(
+            kernels.standardize_patches(sample.patches[kept]) if recipe.patches == "grey" else sample.patches[kept],
+            targets[targets >= 0],
+            recipe.n_classes,
+            architecture=recipe.descriptor,
+            depth=recipe.depth,
+            schedule=recipe.schedule,
+            seed=self._seed,
+            device=str(self._torch_device),
+            stage=stage,
+            progress=self._progress,
+            start=self._start,
+        )
+
+    def _next(self, name: str, *others: object) -> Stage:
+        self._stage = self._stage.then(name, settings_of(self.recipe, name), *others)
         return self._stage
 
     def _writers_of(self, pages: list[Page]) -> list[str | None] | None:

@@ -1,29 +1,25 @@
-"""The paper's steps, from sampling the pages to encoding them. `stage` says where to save their work."""
+"""The parts of training's stages that need no `Run`, so that `reproduce` and `DescriptorEncoder` share them."""
 
 import logging
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from contextlib import closing
 from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
 
-from .. import kernels
 from ..descriptors.describer import Describer
 from ..encoding.encoders import ENCODERS
-from ..kernels.runtime.arrays import Array, namespace
+from ..kernels.runtime.arrays import Array
 from ..kernels.runtime.devices import Device
-from ..model.batching import describe_pages
-from ..pages import Page, PageInputs, find_pages
+from ..pages import Page, PageError
 from ..progress import Progress, silent
 from ..recipes import Recipe
 from ..storage.checkpoint import UNSAVED, Stage
 from ..streaming import Outcome
-from ..streaming.resuming import report_skipped, resumed
-from ..surrogates import Sample, fit_pca, random_rows, root_sift, sample_pages, surrogate_classes, whiten_by_pca
+from ..streaming.resuming import resumed
+from ..surrogates import Sample, random_rows, sample_pages
 from ..surrogates.sampling import MapWriting
-from ..writing.finder import Finder
-from ..writing.rescan import rescanned
 from .writers import Writers
 
 logger = logging.getLogger(__name__)
@@ -38,32 +34,24 @@ MIN_KEYPOINTS_PER_CLUSTER = 100
 MAX_WHITENING_PAGES = 4096  # with their rescans
 _PATCHES_PER_REPORT = 65_536
 
-# The fields that each stage reads, besides those of the stages before it.
-CUTTING_FIELDS = ("contours", "keypoints", "patches", "declutter", "finder")
-TARGET_FIELDS = ("has_network", "targets", "n_samples", "sift_dimensions", "n_classes", "max_ratio")
-DESCRIPTOR_FIELDS = ("descriptor", "depth", "schedule", "zernike_radius")
-CODEBOOK_FIELDS = ("encoder", "n_codebooks", "n_clusters")
-
 
 def draw_sample(
-    pages: PageInputs,
+    pages: list[Page],
     recipe: Recipe,
     seed: int,
     device: Device,
     progress: Progress = silent,
     stage: Stage = UNSAVED,
-    map_writing: MapWriting | None = None,
-    finder: Finder | None = None,
+    on_writing: MapWriting | None = None,
 ) -> Sample:
     """The patches and SIFT descriptors that a recipe learns from."""
-    found = list(find_pages(pages))
-    if len(found) < MIN_PAGES:
-        raise ValueError(f"training needs at least {MIN_PAGES} pages, but found {len(found)}")
-    sample = sample_pages(found, sample_size(recipe), seed, device, progress, recipe, stage, map_writing, finder)
+    if len(pages) < MIN_PAGES:
+        raise ValueError(f"training needs at least {MIN_PAGES} pages, but found {len(pages)}")
+    sample = sample_pages(pages, sample_size(recipe), seed, device, progress, recipe, stage, on_writing)
     if len(sample.pages) < MIN_PAGES or len(sample.patches) < MIN_KEYPOINTS:
         raise ValueError(
             f"training needs at least {MIN_PAGES} pages with writing and {MIN_KEYPOINTS} keypoints, but "
-            f"{len(sample.pages)} of the {len(found)} pages are usable and gave {len(sample.patches)} keypoints"
+            f"{len(sample.pages)} of the {len(pages)} pages are usable and gave {len(sample.patches)} keypoints"
         )
     return sample
 
@@ -75,7 +63,7 @@ def sample_size(recipe: Recipe) -> int:
 def scaled_to(sample: Sample, recipe: Recipe, writers: Writers | None = None) -> Recipe:
     """The recipe with no more classes and clusters than the sample can fill, or with a class for each writer."""
     if recipe.targets == "writers" and writers:
-        recipe = replace(recipe, n_classes=len(_writer_classes(sample, writers)))
+        recipe = replace(recipe, n_classes=len(writer_classes(sample, writers)))
     drawn, used = len(sample.patches), min(len(sample.patches), recipe.n_samples)
     limits = {}
     if recipe.has_network and recipe.targets == "clusters":
@@ -89,57 +77,11 @@ def scaled_to(sample: Sample, recipe: Recipe, writers: Writers | None = None) ->
     return recipe
 
 
-def make_targets(sample: Sample, recipe: Recipe, seed: int, device: Device, writers: Writers | None = None) -> Array:
-    """Each patch's class, or -1 for a patch that the network is not to see. Without a network there are none."""
-    if not recipe.has_network:
-        return np.empty(0, np.int64)
-    if recipe.targets == "clusters":
-        descriptors = whiten_by_pca(root_sift(sample.descriptors), recipe.sift_dimensions)
-        return surrogate_classes(descriptors, recipe, seed, device)
-    writers = writers or {}
-    classes = _writer_classes(sample, writers)
-    return np.repeat([classes.get(writers.get(page.name), -1) for page in sample.pages], sample.counts)
-
-
-def _writer_classes(sample: Sample, writers: Writers) -> dict[str | None, int]:
+def writer_classes(sample: Sample, writers: Writers) -> dict[str | None, int]:
     known = {writer for page in sample.pages if (writer := writers.get(page.name)) is not None}
     if len(known) < 2:
         raise ValueError(f"targets 'writers' need at least 2 writers, but the usable pages have {len(known)}")
     return {writer: number for number, writer in enumerate(sorted(known))}
-
-
-def learn_descriptor(
-    sample: Sample,
-    targets: Array,
-    recipe: Recipe,
-    seed: int,
-    device: str | Device,
-    progress: Progress = silent,
-    stage: Stage = UNSAVED,
-    start: dict[str, np.ndarray] | None = None,
-) -> dict[str, np.ndarray]:
-    """The weights of a `Describer`: a network's, RootSIFT's principal components, or none for Zernike moments."""
-    if recipe.descriptor == "zernike":
-        return {}
-    if recipe.descriptor == "rootsift":
-        return fit_pca(root_sift(sample.descriptors), recipe.sift_dimensions)._asdict()
-    from ..descriptors.training import train_network
-
-    kept = namespace(sample.patches).asarray(targets >= 0)
-    logger.info("The network learns from %d of the %d patches", int(kept.sum()), len(kept))
-    return train_network(
-        kernels.standardize_patches(sample.patches[kept]) if recipe.patches == "grey" else sample.patches[kept],
-        targets[targets >= 0],
-        recipe.n_classes if recipe.targets == "clusters" else int(targets.max()) + 1,
-        architecture=recipe.descriptor,
-        depth=recipe.depth,
-        schedule=recipe.schedule,
-        seed=seed,
-        device=str(device),
-        stage=stage,
-        progress=progress,
-        start=start,
-    )
 
 
 def describe_sample(describer: Describer, sample: Sample, seed: int, progress: Progress = silent) -> Array:
@@ -156,35 +98,28 @@ def fit_codebooks(descriptors: Array, recipe: Recipe, seed: int, device: Device)
     return ENCODERS[recipe.encoder].fit(descriptors, recipe.n_clusters, recipe.n_codebooks, seed, device)
 
 
-def encode_with_rescans(
+def collect_vectors(
+    encode: Callable[[list[Page]], Generator[Outcome, None, None]],
     pages: list[Page],
-    describer: Describer,
-    codebooks: np.ndarray,
-    seed: int,
-    progress: Progress = silent,
-    stage: Stage = UNSAVED,
-) -> np.ndarray:
-    """The unwhitened vectors of the pages and of their rescans, (1 + rescans, pages, width); NaN where one fails."""
-    recipe, encoder = describer.recipe, ENCODERS[describer.recipe.encoder]
-    rescans = [rescanned(page, (seed, row, copy)) for copy in range(recipe.rescans) for row, page in enumerate(pages)]
-    on_device = describer.device.put(codebooks)
+    width: int,
+    stage: Stage,
+    progress: Callable[[int, int], None],
+) -> tuple[np.ndarray, dict[int, PageError]]:
+    """A row for each page, from the stage or else from `encode`. The pages with errors, by number, have zeros."""
 
-    def pool(descriptors: Array, offsets: np.ndarray) -> Array:
-        return encoder.encode(descriptors, offsets, on_device, recipe.power)
+    def named(some: list[Page]) -> Generator[Outcome, None, None]:
+        with closing(encode(some)) as fresh:
+            yield from (outcome._replace(value={"vector": outcome.value}) for outcome in fresh)
 
-    def encode(some: list[Page]) -> Generator[Outcome, None, None]:
-        with closing(describe_pages(some, describer, pool)) as done:
-            yield from (outcome._replace(value={"vector": outcome.value}) for outcome in done)
-
-    vectors = np.full((len(pages) + len(rescans), encoder.width(codebooks.shape)), np.nan, np.float32)
-    with closing(resumed(encode, pages + rescans, stage)) as outcomes:
-        for row, outcome in enumerate(outcomes):
-            if outcome.error is None:
-                vectors[row] = outcome.value["vector"]
-            elif row < len(pages):  # The file has changed since it was sampled, which is no reason to lose the network.
-                report_skipped(outcome.error)
-            progress("Fitting the whitening", row + 1, len(vectors))
-    return vectors.reshape(1 + recipe.rescans, len(pages), vectors.shape[1])
+    vectors, errors = np.zeros((len(pages), width), np.float32), {}
+    with closing(resumed(named, pages, stage)) as outcomes:
+        for row, (_, value, error) in enumerate(outcomes):
+            if error is None:
+                vectors[row] = value["vector"]
+            else:
+                errors[row] = error
+            progress(row + 1, len(pages))
+    return vectors, errors
 
 
 def whitening_pages(pages: list[_Item], recipe: Recipe, seed: int) -> list[_Item]:

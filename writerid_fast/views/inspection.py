@@ -40,7 +40,7 @@ class Inspected:
 def write_inspections(model: Model, pages: list[Page], folder: Path, progress: Progress = silent) -> list[Inspected]:
     """A PNG file a page. It replaces no file but a picture of an earlier call."""
 
-    def draw(page: np.ndarray, selection: np.ndarray | None = None) -> tuple[Image.Image, int, float, str | None]:
+    def draw(page: np.ndarray, selection: np.ndarray | None) -> tuple[Image.Image, int, float, str | None]:
         seen = inspect_page(page, model.recipe, model.describer.finder, selection)
         return picture(page, seen), seen.turn, seen.skew, seen.problem
 

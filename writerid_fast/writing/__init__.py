@@ -136,6 +136,20 @@ def map_for(
     )
 
 
+def map_writing(
+    function: Callable[[Writing], Any],
+    pages: PageInputs,
+    recipe: Recipe,
+    device: Device,
+    finder: Finder | None = None,
+    threads: int | None = None,
+) -> Generator[Outcome, None, None]:
+    """Like `map_pages`, for a function of each page's writing."""
+    return map_for(
+        recipe, lambda page, selection: function(find_writing(page, recipe, finder, selection)), pages, device, threads
+    )
+
+
 def centres_on_page(writing: Writing) -> np.ndarray:
     """The writing's points in the page's own pixels, as float32 (x, y) on the host."""
     points = to_host(writing.points[:, :2])

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Generator
 from contextlib import closing
+from functools import partial
 from typing import Any
 
 from ...descriptors.describer import inputs_of
@@ -10,9 +11,9 @@ from ...kernels.runtime.devices import Device
 from ...pages import Page
 from ...progress import Progress
 from ...recipes import Recipe
-from ...streaming import Outcome, map_pages
+from ...streaming import Outcome
 from ...streaming.resuming import report_skipped
-from ...writing import Writing, find_writing
+from ...writing import Writing, map_writing
 
 
 class Cuts:
@@ -25,11 +26,10 @@ class Cuts:
     def map_writing(self, function: Callable[[Writing], Any], pages: list[Page]) -> Generator[Outcome, None, None]:
         """The outcome of `function` for each page's writing. The inputs are kept on the way."""
 
-        def cut(page: Array) -> tuple[Array, Any]:
-            writing = find_writing(page, self._recipe)
+        def cut(writing: Writing) -> tuple[Array, Any]:
             return inputs_of(writing, self._recipe), function(writing)
 
-        with closing(map_pages(cut, pages, self._device)) as outcomes:
+        with closing(map_writing(cut, pages, self._recipe, self._device)) as outcomes:
             for page, outcome in zip(pages, outcomes, strict=True):
                 inputs, value = outcome.value or (None, None)
                 self._keep(page, outcome._replace(value=inputs))
@@ -37,11 +37,8 @@ class Cuts:
 
     def inputs(self, pages: list[Page]) -> Generator[Outcome, None, None]:
         """Each page's inputs, which must outlive the work that is queued on them."""
-
-        def cut(page: Array) -> Array:
-            return inputs_of(find_writing(page, self._recipe), self._recipe)
-
-        with closing(map_pages(cut, [page for page in pages if page not in self._kept], self._device)) as fresh:
+        cut, new = partial(inputs_of, recipe=self._recipe), [page for page in pages if page not in self._kept]
+        with closing(map_writing(cut, new, self._recipe, self._device)) as fresh:
             for page in pages:
                 outcome = self._kept.get(page)
                 if outcome is None:

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
+from itertools import pairwise
 from statistics import fmean
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,28 +13,37 @@ from ...descriptors.describer import Describer
 from ...encoding.encoders import ENCODERS
 from ...kernels.runtime.arrays import Array, to_host
 from ...kernels.runtime.devices import Device
+from ...model.batching import Pooling, in_batches
 from ...model.page_space import PageSpace
 from ...model.page_vectors import PageVectors
 from ...progress import Progress
 from ...recipes import Recipe
+from ...recipes.stages import settings_of
 from ...storage.checkpoint import Arrays, Stage, delete_checkpoint, saving_to
 from ...surrogates import Sample
 from ...training import stages
 from ...training.gpu_start import rehearsing
 from ...training.page_space import fit_space
+from ...training.run import Run
 from ..classify import ScriptClassifier
 from .cuts import Cuts
 from .page_sets import PageSet, Split
-from .pooling import Pool, Pooled, pool_pages
 from .trials import Result, Trial
 
 _PAGES_AT_ONCE = 512
 _CLASSES = "classes told apart"  # stored among the weights
 
 
+class Pooled(NamedTuple):
+    """Each pool's unwhitened vectors, by its name, and the problem of each page that has rows of zeros."""
+
+    vectors: dict[str, np.ndarray]
+    problems: dict[str, str]
+
+
 def cutting(trial: Trial) -> tuple[Any, ...]:
     """What decides the inputs that are cut from the pages."""
-    return trial.row.pages, trial.recipe.settings(*stages.CUTTING_FIELDS), trial.recipe.descriptor == "rootsift"
+    return trial.row.pages, settings_of(trial.recipe, "sample"), trial.recipe.descriptor == "rootsift"
 
 
 class Experiment:
@@ -48,7 +58,7 @@ class Experiment:
         """Record the results of trials with the same `descriptors`."""
         checkpoint, recipe = trials[0].descriptors, trials[0].recipe
         with saving_to(checkpoint) as stage:
-            stage = stage.then("weights")
+            stage = stage.then("descriptor")
             weights = stage.once(lambda: self._learn(recipe, stage))
             classes = int(weights.pop(_CLASSES)) or None
             describer = Describer(recipe, weights, self._device)
@@ -69,31 +79,24 @@ class Experiment:
         if size not in self._samples:
             with rehearsing(recipe, self._device):
                 self._samples[size] = stages.draw_sample(
-                    train.pages, recipe, self._seed, self._device, self._progress, map_writing=self._cuts.map_writing
+                    train.pages, recipe, self._seed, self._device, self._progress, on_writing=self._cuts.map_writing
                 )
                 self._cuts.fill(test.pages, self._progress)
         return self._samples[size]
 
     def _learn(self, recipe: Recipe, stage: Stage) -> Arrays:
         sample, train = self._sample(recipe), self._split.train
-        recipe = stages.scaled_to(sample, recipe)
         writers = train.labels and {page.name: label for page, label in zip(train.pages, train.labels, strict=True)}
-        stage = stage.then("targets", sample.counts)
-        [targets] = stage.once(
-            lambda: {"targets": stages.make_targets(sample, recipe, self._seed, self._device, writers or None)}
-        ).values()
-        weights = stages.learn_descriptor(
-            sample, targets, recipe, self._seed, self._device, self._progress, stage.part("unfinished")
-        )
-        classes = int(targets.max()) + 1 if recipe.targets == "writers" else recipe.n_classes * recipe.has_network
-        return weights | {_CLASSES: np.array(classes)}
+        run = Run(recipe, self._seed, self._device, self._progress, writers or None, stage)
+        weights = run.learn_descriptor(sample, run.make_targets(sample))
+        return weights | {_CLASSES: np.array(run.recipe.n_classes * recipe.has_network)}
 
-    def _fit_pools(self, trials: list[Trial], describer: Describer, stage: Stage) -> dict[str, Pool]:
+    def _fit_pools(self, trials: list[Trial], describer: Describer, stage: Stage) -> dict[str, Pooling]:
         descriptors: Callable[[], Array] = cache(
             lambda: stages.describe_sample(describer, self._sample(describer.recipe), self._seed, self._progress)
         )
 
-        def pool(recipe: Recipe) -> Pool:
+        def pool(recipe: Recipe) -> Pooling:
             def fit() -> Arrays:
                 # Two classes always fit, so the notice of too few is not given again.
                 scaled = stages.scaled_to(self._sample(recipe), replace(recipe, n_classes=2))
@@ -101,12 +104,27 @@ class Experiment:
 
             kind = ENCODERS[recipe.encoder].estimator  # The variants of VLAD share their codebooks.
             fitted = stage.then(f"codebooks of {kind}", recipe.n_codebooks, recipe.n_clusters).once(fit)
-            return Pool(recipe.encoder, fitted["codebooks"], recipe.power)
+            return Pooling(recipe, fitted["codebooks"], self._device)
 
         return {name: pool(trial.recipe) for name, trial in {_pool_name(trial): trial for trial in trials}.items()}
 
-    def _pool(self, pages: PageSet, describer: Describer, pools: dict[str, Pool], stage: Stage) -> Pooled:
-        return pool_pages(pages.pages if pools else [], self._cuts, describer, pools, stage, self._progress)
+    def _pool(self, pages: PageSet, describer: Describer, pools: dict[str, Pooling], stage: Stage) -> Pooled:
+        """Describes the pages once, and pools the descriptors with every encoder that shares them."""
+
+        def side_by_side(inputs: list[Array]) -> list[np.ndarray]:
+            descriptors, offsets = describer(self._device.xp.concatenate(inputs)), np.cumsum([0, *map(len, inputs)])
+            return list(np.hstack([to_host(pool(descriptors, offsets)) for pool in pools.values()]))
+
+        bounds = np.cumsum([0, *(pool.width for pool in pools.values())])
+        vectors, errors = stages.collect_vectors(
+            lambda some: in_batches(side_by_side, self._cuts.inputs(some)),
+            pages.pages if pools else [],
+            bounds[-1],
+            stage,
+            partial(self._progress, "Encoding pages"),
+        )
+        by_name = {name: vectors[:, start:stop] for name, (start, stop) in zip(pools, pairwise(bounds), strict=True)}
+        return Pooled(by_name, {pages.pages[row].name: error.problem for row, error in errors.items()})
 
     def _score(self, trial: Trial, train: Pooled, test: Pooled, classes: int | None) -> Result:
         pooled = test.vectors[_pool_name(trial)]
@@ -120,12 +138,8 @@ class Experiment:
             parts = np.hsplit(pooled, trial.recipe.n_codebooks) if trial.row.per_codebook else None
             each = [self._retrieval(trial, part) for part in parts or [self._transformed(space, pooled)]]
             scores = {name: fmean(part[name] for part in each) for name in each[0]}
-        left_out, skipped = (
-            {pages.pages[row].name: problem for row, problem in done.problems.items()}
-            for pages, done in ((self._split.test, test), (self._split.train, train))
-        )
         dimensions = space.dimensions // (trial.recipe.n_codebooks if trial.row.per_codebook else 1)
-        return Result(scores, dimensions, classes, c, left_out, skipped, str(self._device), confusion)
+        return Result(scores, dimensions, classes, c, test.problems, train.problems, str(self._device), confusion)
 
     def _fit_space(self, trial: Trial, vectors: np.ndarray) -> PageSpace:
         rows = stages.whitening_pages(np.flatnonzero(vectors.any(axis=1)).tolist(), trial.recipe, self._seed)
@@ -146,7 +160,7 @@ class Experiment:
 
 
 def _pool_name(trial: Trial) -> str:
-    return repr(trial.recipe.settings(*stages.CODEBOOK_FIELDS, "power"))
+    return repr(settings_of(trial.recipe, "codebooks", "page vectors"))
 
 
 def _fits_on_pages(trial: Trial) -> bool:

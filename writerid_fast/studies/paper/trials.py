@@ -10,16 +10,11 @@ from typing import Any
 
 from ...model.file import ENCODING_VERSION
 from ...recipes import Recipe
+from ...recipes.stages import settings_of
 from ...storage.atomic import replacing
 from ...storage.checkpoint import UNSAVED
 from .page_sets import Split
 from .rows import Row
-
-# What the local descriptors do not depend on. A field that is not listed here counts, so a new one is safe.
-_LATER_FIELDS = (
-    *("name", "encoder", "n_codebooks", "n_clusters", "power", "whitening", "n_components", "epsilon", "damping"),
-    *("exemplar_svm", "svm_c", "protocol"),
-)
 
 
 @dataclass(frozen=True)
@@ -49,7 +44,7 @@ class Trial:
     @cached_property
     def descriptors(self) -> Path:
         """The checkpoint that the trials with the same local descriptors share."""
-        settings = {name: value for name, value in asdict(self.recipe).items() if name not in _LATER_FIELDS}
+        settings = settings_of(self.recipe, "sample", "targets", "weights")
         writers = self.split.train.labels if self.recipe.targets == "writers" else None
         code = version("writerid-fast"), ENCODING_VERSION
         return self._file("descriptors", ".checkpoint", code, self.seed, settings, self.split.train.digests, writers)
