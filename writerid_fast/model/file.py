@@ -34,8 +34,9 @@ _EARLIER: dict[str, object] = {
     "declutter": False,
     "finder": False,
 }
-# The noise of the bundled models whose files do not hold it, by the start of their fingerprints.
-_KNOWN_NOISE = {"b25f9abef405744c": 0.2867, "73e212e4ab44e2fc": 0.5098, "ebf036063ac95eda": 0.5177}
+# The noise of the bundled models whose files do not hold it, by the start of their fingerprints. That of the two older
+# ones was measured between the pages of training books, since their halves of a page agree much better than those.
+_KNOWN_NOISE = {"b25f9abef405744c": 0.2867, "73e212e4ab44e2fc": 0.65, "ebf036063ac95eda": 0.66}
 
 
 @dataclass(frozen=True, eq=False)

@@ -19,6 +19,7 @@ from ..writing.amount import strokes_in
 
 logger = logging.getLogger(__name__)
 _ONE_HAND = 0.8  # Pages of this likeness count as one hand.
+_CAUTION = 3  # A hand weighs this many times less than in a search, since the verdicts rest on these vectors too.
 _LEAST_TAKEN = 0.01
 
 
@@ -39,7 +40,7 @@ def adapt(pages: PageInputs, model: Model | None = None, *, progress: Progress =
     calibration = model.calibration or calibrate(model, usable, progress=progress)
     profiles = calibration.profiles(vectors, strokes)
     fellows = calibration.likeness(vectors @ vectors.T, profiles, profiles) >= _ONE_HAND
-    further = fit_on_collection(vectors, fellows.sum(axis=1) - fellows.diagonal())
+    further = fit_on_collection(vectors, _CAUTION * (fellows.sum(axis=1) - fellows.diagonal() + 1) - 1)
     mean, components = _one_after_the_other(calibration, further, float(np.median(calibration.lengths(vectors))))
     contents = replace(model.contents, mean=mean, components=components, chance=None)
     adapted = Model.of(contents, model.device, model.threads)

@@ -11,6 +11,7 @@ from ...kernels.runtime import threads
 
 SHORT_BITS = 1024  # faiss sums a table entry for every 4 bits in 16 bits, which more would overflow.
 SHORT_BYTES = SHORT_BITS // 8
+_MOST_LEFT_OUT_AFTERWARDS = 512
 _BITS_A_TABLE = 4
 _CODES_AT_ONCE = 256
 
@@ -50,15 +51,20 @@ class ShortIndex:
         self._plain = faiss.IndexPQ(SHORT_BITS, tables, _BITS_A_TABLE, faiss.METRIC_INNER_PRODUCT)
         faiss.copy_array_to_vector(np.tile(entries.ravel(), tables), self._plain.pq.centroids)
         self._plain.is_trained = True
-        self._plain.add_sa_codes(np.ascontiguousarray(codes[:, :SHORT_BYTES]))
+        self._codes = np.ascontiguousarray(codes[:, :SHORT_BYTES])
+        self._plain.add_sa_codes(self._codes)
         self._index = faiss.IndexPQFastScan(self._plain)
 
     def nearest(self, queries: np.ndarray, count: int, without: range = range(0)) -> np.ndarray:
         """For rows like those of `signs_of`, the numbers of the nearest codes, and -1 where there are too few."""
-        left_out = faiss.IDSelectorRange(without.start, without.stop)
-        options = faiss.SearchParameters(sel=faiss.IDSelectorNot(left_out)) if without else None
+        # faiss's own selectors reach this index only in 1.16, which has no wheel for macOS 14.
+        if len(without) > _MOST_LEFT_OUT_AFTERWARDS:
+            found = ShortIndex(np.delete(self._codes, without, axis=0)).nearest(queries, count)
+            return found + len(without) * (found >= without.start)
         with _serial():
-            return self._index.search(queries, count, params=options)[1]
+            found = self._index.search(queries, count + len(without))[1]
+        is_left_out = (found >= without.start) & (found < without.stop)
+        return np.take_along_axis(found, is_left_out.argsort(axis=1, kind="stable")[:, :count], axis=1)
 
 
 def signs_of(codes: np.ndarray) -> np.ndarray:
