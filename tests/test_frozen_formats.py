@@ -65,10 +65,7 @@ def test_collections_keep_their_pages_labels_vectors_and_answers(expected):
     assert_holds(pages, facts["pages"])
     np.testing.assert_array_equal(collection.vectors(), facts["vectors"])
     for query, matches in facts["matches"].items():
-        found = collection.search(query)[0].matches
-        # A score is not stored. It rests on the whitening of the search, which a release may improve.
-        assert [match.score for match in found] == pytest.approx([match.pop("score") for match in matches], abs=0.04)
-        assert_holds(list(map(asdict, found)), matches)
+        assert_holds(list(map(asdict, collection.search(query)[0].matches)), matches)
 
 
 def test_collections_find_their_moved_pages_and_can_be_extended(expected):

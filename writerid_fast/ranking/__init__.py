@@ -13,8 +13,18 @@ PAGES_A_HAND, FREE_VARIANCE = 4, 3.0
 LEAST_KEPT_SHARE = 0.25
 PRIOR_PAGES = 20  # of zeros, in the mean: centring two pages on themselves would make them opposites
 ONE_HAND = 0.7  # Two pages count as one hand if they come this near to their best cosines.
+FEW_AND_ENOUGH_PAGES = 10, 50
 MIN_PAGES_TO_RERANK = 20
-FITTING = MOST_PAGES_FITTED, MAX_DIRECTIONS, PAGES_A_HAND, FREE_VARIANCE, LEAST_KEPT_SHARE, PRIOR_PAGES, ONE_HAND
+FITTING = (
+    MOST_PAGES_FITTED,
+    MAX_DIRECTIONS,
+    PAGES_A_HAND,
+    FREE_VARIANCE,
+    LEAST_KEPT_SHARE,
+    PRIOR_PAGES,
+    ONE_HAND,
+    FEW_AND_ENOUGH_PAGES,
+)
 
 
 def fit_on_collection(vectors: np.ndarray, fellows: np.ndarray | None = None) -> SoftWhitening:
@@ -25,11 +35,13 @@ def fit_on_collection(vectors: np.ndarray, fellows: np.ndarray | None = None) ->
     vectors = checked_vectors(vectors)
     if not vectors.size:
         raise ValueError(f"vectors must not be empty, but their shape is {vectors.shape}")
-    fellows = _count_fellows(vectors) if fellows is None else fellows
+    # A handful of pages show neither who shares a hand nor whether their mean is more than one book's hand.
+    maturity = np.interp(len(vectors), FEW_AND_ENOUGH_PAGES, (0, 1)).item()
+    fellows = maturity * _count_fellows(vectors) if fellows is None else fellows
     weights = np.minimum(PAGES_A_HAND / (1 + fellows), 1).astype(np.float32)
     mean = weights @ vectors / (weights.sum() + PRIOR_PAGES)
     spread = (vectors - mean) * np.sqrt(weights)[:, None]
-    return SoftWhitening(mean, shrinking_components(spread, _kept_share, MAX_DIRECTIONS))
+    return SoftWhitening(mean * (1 + maturity) / 2, shrinking_components(spread, _kept_share, MAX_DIRECTIONS))
 
 
 def adapt(vectors: np.ndarray) -> np.ndarray:
