@@ -47,7 +47,7 @@ def main() -> int:
 def _build(folder: Path, data: Path, pages: int, scratch: Path) -> None:
     collection = wf.Collection.create(folder, device="cpu")
     collection.add(data / "books" / "vlo41")
-    mixer = Mixer(load_set("test", data / "pages", collection.model, scratch).encoded, np.random.default_rng(0))
+    mixer = Mixer(load_set("test", data, collection.model, scratch).encoded, np.random.default_rng(0))
     for names, vectors in mixer.collection(pages - len(collection)):
         collection.add_vectors(names, vectors)
 

@@ -77,6 +77,17 @@ def test_the_same_answers_give_the_same_file(collection):
     assert written(collection, collection.group()) == written(collection, collection.group())
 
 
+def test_pages_link_to_their_library(collection, tmp_path):
+    canvases = [{"images": {"resource": "query.png"}}, {"images": {"resource": "pages/bede/0.png"}}]
+    manifest = {"@type": "sc:Manifest", "related": "https://library.example/?a&b", "sequences": {"canvases": canvases}}
+    (tmp_path / "manifest.json").write_text(json.dumps(manifest))
+    linked = wf.Collection.create(tmp_path / "linked", device="cpu")
+    linked.add(tmp_path / "manifest.json")
+    link = 'href="https://library.example/?a&amp;b"'
+    assert written(linked, linked.search(linked.pages[0])).count(link) >= 3  # The query, its match, and that one's row.
+    assert link in written(linked, linked.group()).partition('class="strip"')[2].partition("</ol>")[0]
+
+
 def test_only_web_addresses_become_links():
     assert is_web_address("HTTPS://library.example/f1")
     assert not any(map(is_web_address, (None, "javascript:alert(1)", "file:///page.jpg", " http://x")))

@@ -16,6 +16,7 @@ from PIL import Image
 
 import writerid_fast as wf
 from writerid_fast.collection.store.catalogue import Catalogue
+from writerid_fast.studies.demo.hands import Hand
 
 pytest.importorskip("flask")
 expect = pytest.importorskip("playwright.sync_api").expect
@@ -157,6 +158,18 @@ def test_decisions_outlast_the_server_hold_for_the_collection_and_can_be_undone(
         assert writers(library)["2.png"] == "Ada"
         decide(page, page.keyboard.press, "u")
         assert writers(library) == before
+
+
+def test_a_page_that_leaves_the_middle_of_a_hand_takes_no_other_along(tmp_path, rng):
+    hand, library = Hand.random(rng), wf.Collection.create(tmp_path / "library", device="cpu")
+    (tmp_path / "book").mkdir()
+    for number in range(7):
+        Image.fromarray(hand.write_page(rng, 500, 260)).save(tmp_path / "book" / f"{number}.png", compress_level=1)
+    library.add(tmp_path / "book")
+    with reviewing(library.path) as address:
+        httpx.post(f"{address}give", data={"name": "3.png", "writer": "Bede"}, trust_env=False).raise_for_status()
+    library.upgrade()
+    assert [(group.writer, len(group.pages)) for group in library.group()] == [("Scribe A", 6), ("Bede", 1)]
 
 
 def test_doubtful_cases_go_by_keyboard_and_a_busy_collection_loses_no_decision(page, library):

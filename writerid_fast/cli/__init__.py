@@ -3,6 +3,8 @@
 Each command imports its machinery when it runs, so that `--help` and a wrong call answer at once.
 """
 
+import atexit
+import gc
 from typing import Annotated
 
 import typer
@@ -62,4 +64,5 @@ def _start(
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # Otherwise Python spends a quarter of a second on Numba's objects as it ends.
     app(prog_name="writerid-fast")

@@ -63,6 +63,7 @@ def write_report(
         strips = _strips(hands) if groups else {}
         shown = {
             "title": title or collection.path.name,
+            "collection": collection,
             "state": state,
             "sections": sections,
             "results": len(results),

@@ -1,6 +1,6 @@
 """Groups of pages as the hands that a view numbers and colours, and each book as a strip of them."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -10,10 +10,11 @@ from typing import NamedTuple
 from ..collection import Group, StoredPage
 from ..collection.results import reading_order
 from ..collection.search.state import State
+from .rendering import counted
 
 _COLOURS = "#1f6fb2", "#c8500a", "#23854f", "#9a3fa8", "#8a7400", "#c22f5a", "#0f8591", "#6b4a2f"
-_GOLDEN_ANGLE = 137.5
-SURE = 0.9  # A page is doubtful if it is less likely than this to be in its hand.
+_GOLDEN_ANGLE, _GREY = 137.5, "#777"
+SURE = 0.75  # A page is doubtful if it is less likely than this to be in its hand.
 
 
 def colour(rank: int) -> str:
@@ -36,8 +37,18 @@ class Hand:
         return self.writer or f"Hand {self.number}"
 
     @property
+    def is_stray(self) -> bool:
+        """A gloss of a few words matches nothing, which does not make it a hand worth listing."""
+        return len(self.pages) == 1 and bool(self.pages[0].part_of) and not self.writer
+
+    @property
+    def extent(self) -> str:
+        kinds = Counter("region" if page.part_of else "page" for page in self.pages)
+        return " and ".join(counted(count, kind) for kind, count in sorted(kinds.items()))
+
+    @property
     def colour(self) -> str:
-        return colour(self.number - 1)
+        return _GREY if self.is_stray else colour(self.number - 1)
 
 
 class Leaf(NamedTuple):
@@ -72,7 +83,7 @@ class Hands:
         self.of_page = {name: hands[key] for name, key in keys.items()}
         for name, hand in self.of_page.items():
             hand.pages.append(self.pages[name])
-        self.all = list(hands.values())
+        self.all = [hand for hand in hands.values() if not hand.is_stray]
 
     @cached_property
     def regions(self) -> dict[str, list[StoredPage]]:
@@ -94,9 +105,11 @@ class Hands:
 
     @cached_property
     def doubtful(self) -> list[StoredPage]:
-        """The pages without a writer that may be in another hand, the most doubtful first."""
-        names = [name for name in self.of_page if not self.pages[name].writer and self.probabilities[name] < SURE]
-        return [self.pages[name] for name in sorted(names, key=self.probabilities.__getitem__)]
+        """The pages without a writer that may be in another hand, the most doubtful first, and then regions."""
+        pages = [
+            page for hand in self.all for page in hand.pages if not page.writer and self.probabilities[page.name] < SURE
+        ]
+        return sorted(pages, key=lambda page: (bool(page.part_of), self.probabilities[page.name]))
 
     def fellows(self, page: StoredPage) -> set[str]:
         """The names of all pages in its hand, or none if it has not been grouped."""
@@ -106,8 +119,9 @@ class Hands:
         return [Leaf(page, self.among([page])) for page in pages]
 
     def among(self, pages: Iterable[StoredPage]) -> list[Hand]:
-        """The hands of these pages and of their regions, each once."""
-        return self.of(part.name for page in pages for part in (page, *self.regions.get(page.name, ())))
+        """The hands of these pages and of their regions, each once, without strays."""
+        hands = self.of(part.name for page in pages for part in (page, *self.regions.get(page.name, ())))
+        return [hand for hand in hands if not hand.is_stray]
 
     def of(self, names: Iterable[str]) -> list[Hand]:
         return list(dict.fromkeys(self.of_page[name] for name in names if name in self.of_page))

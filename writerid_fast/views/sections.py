@@ -11,7 +11,6 @@ from ..pages import PageError
 from ..ranking.wording import in_words, percent
 from .gallery import Piece, Side
 from .hands import Hands
-from .rendering import counted
 
 Result = SearchResult | Identification | Group | DocumentPair | HandChange
 RIVAL = "Nearest rival hand"
@@ -52,8 +51,12 @@ def sections_of(result: Result, collection: Collection, hands: Hands, listed: in
             side("A copy of the query" if match.duplicate else "Match", match.page, match.probability)
             for match in matches[:listed]
         ]
-        subject, own = Side("Query", Piece.given(answer.query, answer.image, answer.box)), _REGION.sub("", answer.query)
-        return Section(answer.query, verdict, subject, others, matches, own, unlisted=len(matches[listed:]))
+        piece, own = Piece.given(answer.query, answer.image, answer.box), _REGION.sub("", answer.query)
+        if own in hands.pages:
+            piece = replace(piece, link=piece.link or hands.pages[own].link)
+        return Section(
+            answer.query, verdict, Side("Query", piece), others, matches, own, unlisted=len(matches[listed:])
+        )
 
     match result:
         case SearchResult():
@@ -64,7 +67,7 @@ def sections_of(result: Result, collection: Collection, hands: Hands, listed: in
                 yield replace(section, title=f"{result.query}, hand {number}") if result.parts else section
         case Group(pages=[typical, *names]):
             others = [side("Same group", *page) for page in zip(names[:listed], result.probabilities[1:], strict=False)]
-            verdict = f"{counted(len(result.pages), 'page')} from {', '.join(result.documents)}"
+            verdict = f"{hands.of_page[typical].extent} from {', '.join(result.documents)}"
             subject, title = side("Most typical", typical), hands.of_page[typical].title
             yield Section(title, verdict, subject, others, unlisted=len(names[listed:]))
         case DocumentPair():

@@ -10,7 +10,7 @@ from ..results import StoredPage
 if TYPE_CHECKING:
     from ..questions import Questions
 
-_NEIGHBOURS = 200
+_NEIGHBOURS, _BEYOND_THE_HAND = 200, 20
 
 
 def nearest_rival(
@@ -24,7 +24,7 @@ def nearest_rival(
 
     `hand` names the pages of its group, if that is known. Otherwise labels decide, and without them the probability.
     """
-    [found] = collection.search(page, _NEIGHBOURS + len(hand))
+    [found] = collection.search(page, len(hand) + _BEYOND_THE_HAND if hand else _NEIGHBOURS)
     alike = hand or {page.name, *(match.page for match in found.matches if match.probability >= 0.5)}
 
     def is_rival(match: Match) -> bool:

@@ -12,7 +12,7 @@ from ...collection import Collection
 from ...progress import Progress, silent
 from ..rendering import render
 from .deciding import deciding
-from .looking import looking
+from .looking import looking, thumbnail
 from .session import Session
 
 __all__ = ["ReviewServer"]
@@ -49,6 +49,10 @@ def _application(session: Session, token: str, hosts: set[str]) -> flask.Flask:
     app.config.update(MAX_FORM_MEMORY_SIZE=_MOST_REQUEST_BYTES)
     for views in looking, deciding:
         app.register_blueprint(views, url_prefix=f"/{token}")
+
+    for endpoint, view in app.view_functions.items():
+        if view is not thumbnail:
+            app.view_functions[endpoint] = session.thumbnails.paused()(view)
 
     @app.before_request
     def guard() -> flask.Response | None:

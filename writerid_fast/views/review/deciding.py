@@ -24,7 +24,7 @@ def as_text(response: flask.Response) -> flask.Response:
 
 @deciding.post("/give")
 def give() -> str:
-    """Give pages, or a rectangle of one, to a `writer`, to the hand of the page `to` or `merge`, or to a new hand."""
+    """Give pages, or a rectangle of one, to a `writer`, to the hand of the page `to` or `merge`, or else to a new hand."""
     hands, box, form = current_hands(), asked_box(), request.form
     names = [page_named(name).name for name in form.getlist("name")] or flask.abort(400, "No page was named.")
     spare, writers = _spare_names(hands), {}
@@ -32,7 +32,8 @@ def give() -> str:
     if (source := hands.of_page.get(names[0])) and source is not target:
         staying = _anchors(hands, source, set() if box else set(names))
         writers = dict.fromkeys(staying, source.writer or next(spare)) if staying else {}
-    writer = (target.writer if target else "" if "new" in form else form["writer"].strip()) or next(spare)
+    merged = source.writer if source and "merge" in form else None
+    writer = (target and target.writer) or merged or form.get("writer", "").strip() or next(spare)
     if target and "merge" in form:
         names += [page.name for page in target.pages]
     elif target and not target.writer:

@@ -11,6 +11,7 @@ from ...collection import StoredPage
 from ...collection.hands.rivals import nearest_rival
 from ...collection.store.sources import read_stored
 from ...pages import Page, PageError
+from ...ranking.wording import in_words
 from ...storage.spreadsheet import write_csv
 from .. import pictures
 from ..gallery import Gallery, Piece, Side, explanation
@@ -85,7 +86,7 @@ def matches() -> bytes:
     [found] = collection.search(stored, MATCHES_SHOWN, region=box)
     verdict, nearest = None, current_hands().of(match.page for match in found.matches)
     if nearest and not nearest[0].writer:  # `identify` knows only the pages that have a writer.
-        verdict = f"Most like {nearest[0].title}, which has no name yet"
+        verdict = f"Most like {nearest[0].title}, which has no name yet. {in_words(found.matches[0].probability)}"
     elif nearest:
         [answer] = collection.identify(stored, region=box)
         verdict = verdict_of(answer)
@@ -116,7 +117,7 @@ def hand() -> bytes:
         sides,
         hand=shown,
         pages=[hands.pages[name] for name in beside if hands.of_page.get(name) is shown],
-        others=[other for other in nearest_first if other is not shown],
+        others=[other for other in nearest_first if other is not shown and not other.is_stray],
         doubtful=sum(hands.of_page[page.name] is shown for page in hands.doubtful),
         step=PAGES_A_VIEW,
     )
@@ -127,9 +128,11 @@ def doubtful() -> bytes:
     cases = current_hands().doubtful
     if _start() >= len(cases):
         return _view("doubtful", page=None)
-    own = _hand_of(page := cases[_start()])
-    others = [other for other in own.pages if other != page]
-    sides = [_side("Doubtful page", page), *(_side("Its present hand", other, page) for other in others[:1])]
+    fellows = current_hands().fellows(page := cases[_start()])
+    [found] = current().collection.search(page, MATCHES_SEARCHED)
+    nearest_first = [*(match.page for match in found.matches), *(other.name for other in _hand_of(page).pages)]
+    own = [page_named(name) for name in nearest_first if name in fellows and name != page.name][:1]
+    sides = [_side("Doubtful page", page), *(_side("Its present hand", other, page) for other in own)]
     return _with_evidence("doubtful", sides + _rival(page), page=page)
 
 
@@ -161,7 +164,7 @@ def table() -> flask.Response:
 
 @looking.get("/thumbnail")
 def thumbnail() -> flask.Response:
-    return flask.Response(current().thumbnail(_asked_page()), mimetype="image/jpeg")
+    return flask.Response(current().thumbnails.of(_asked_page()), mimetype="image/jpeg")
 
 
 @looking.get("/image")
@@ -203,6 +206,7 @@ def _rival(page: StoredPage) -> list[Side]:
 def _with_evidence(template: str, sides: list[Side], **values: object) -> bytes:
     collection = current().collection
     gallery = Gallery(lambda: collection.model)
-    titles = {side: hand.title for side in sides if (hand := current_hands().of_page.get(side.piece.name))}
-    sides = [side._replace(piece=replace(side.piece, writer=titles.get(side))) for side in sides]
+    for place, side in enumerate(sides[1:], start=1):
+        if hand := current_hands().of_page.get(side.piece.name):
+            sides[place] = side._replace(piece=replace(side.piece, writer=hand.title))
     return _view(template, figures=gallery.evidence(sides), gallery=gallery, **values)

@@ -1,24 +1,21 @@
-"""What the review keeps between requests: the latest grouping, and pages that it has read. No decision lives here."""
+"""What the review keeps between requests: the latest grouping, and thumbnails. No decision lives here."""
 
 import logging
 import threading
 import time
 from contextlib import suppress
-from functools import lru_cache
 
 import flask
 
 from ...collection import Collection, Group, Region, StoredPage
 from ...collection.search.state import State
-from ...collection.store.sources import read_stored
-from ...pages import PageError
+from ...kernels.runtime import threads as kernel_threads
 from ...progress import Progress
-from .. import pictures
 from ..hands import Hands
+from .thumbnails import Thumbnails
 
 logger = logging.getLogger(__name__)
 _PATIENCE = 0.4  # Seconds to wait for a new grouping. After that a view shows the last one, with the new labels.
-_THUMBNAILS_KEPT = 5000
 
 
 class Session:
@@ -26,11 +23,12 @@ class Session:
         self.collection = collection
         self._grouped = collection.state()
         self._groups = collection.group(progress=progress)
+        self._patience = _PATIENCE
         self._regrouping, self._deadline = threading.Thread(), 0.0
         self._shown: tuple[State, list[Group], Hands] | None = None
         self._lock = threading.Lock()
-        self.thumbnail = lru_cache(_THUMBNAILS_KEPT)(_thumbnail)
-        with suppress(PageError):  # Loads the kernels, so that the first view need not.
+        self.thumbnails = Thumbnails()
+        with suppress(ValueError):  # Loads the kernels, so that the first view need not.
             collection.model.hands(self._grouped.image(0))
 
     @property
@@ -41,21 +39,35 @@ class Session:
         with self._lock:
             state = self.collection.state()
             if state is not self._grouped and not self.is_regrouping:
-                self._grouped, self._deadline = state, time.monotonic() + _PATIENCE
+                self._grouped, self._deadline = state, time.monotonic() + self._patience
                 self._regrouping = threading.Thread(target=self._regroup, daemon=True)
                 self._regrouping.start()
             if self.is_regrouping:
                 self._regrouping.join(self._deadline - time.monotonic())
-            groups = self._groups  # By their first page, so that hands keep their numbers as they grow.
+            groups = self._groups
             if not (self._shown and self._shown[0] is state and self._shown[1] is groups):
-                self._shown = state, groups, Hands(state, sorted(groups, key=lambda group: min(group.pages)))
+                self._shown = state, groups, Hands(state, _in_order(groups, state))
             return self._shown[2]
 
     def _regroup(self) -> None:
+        started = time.monotonic()
         try:
-            self._groups = self.collection.group()
+            with kernel_threads.limit(1):  # The other cores stay free for the views.
+                self._groups = self.collection.group()
+            self._patience = _PATIENCE * (time.monotonic() - started < _PATIENCE)
         except (ValueError, OSError, RuntimeError) as error:
             logger.warning("The pages could not be grouped again: %s", error)
+
+
+def _in_order(groups: list[Group], state: State) -> list[Group]:
+    """By their first page, so that hands keep their numbers as they grow. Those of regions alone come last."""
+    regions = {row.name for row in state.rows if row.part_of}
+
+    def rank(group: Group) -> tuple[bool, bool, str]:
+        is_marginal = regions.issuperset(group.pages)
+        return is_marginal, is_marginal and len(group.pages) == 1, min(group.pages)
+
+    return sorted(groups, key=rank)
 
 
 def current() -> Session:
@@ -81,7 +93,3 @@ def asked_box() -> Region | None:
         return Region(*map(int, text.split(",")))
     except (TypeError, ValueError):
         flask.abort(400, "A rectangle must be x,y,width,height in pixels.")
-
-
-def _thumbnail(page: StoredPage) -> bytes:
-    return pictures.jpeg(read_stored(page, colour=True), 1.5 * pictures.THUMBNAIL_SIDE)
