@@ -17,6 +17,7 @@ from writerid_fast.kernels.crop import crop_patches
 from writerid_fast.kernels.runtime.arrays import to_host
 from writerid_fast.model import batching
 from writerid_fast.model import file as model_file
+from writerid_fast.model import model as model_module
 from writerid_fast.recipes import get_recipe
 
 PAGES = [scribble(seed, 100 + 30 * seed) for seed in range(4)]
@@ -141,7 +142,7 @@ def test_aggregate_in_batches_with_empty_pages(model, rng, monkeypatch):
     descriptors, offsets = rng.random((100, 64)), [0, 0, 5, 6, 7, 8, 70, 70, 100]
     whole = model.aggregate(descriptors, offsets)
     np.testing.assert_allclose(np.linalg.norm(whole, axis=1), np.diff(offsets) > 0, atol=1e-6)
-    monkeypatch.setattr(batching, "_PAGES_AT_ONCE", 2)
+    monkeypatch.setattr(model_module, "_PAGES_AT_ONCE", 2)
     monkeypatch.setattr(batching, "_DESCRIPTORS_AT_ONCE", 20)
     np.testing.assert_array_equal(model.aggregate(descriptors, offsets), whole)
     assert torch.equal(model.aggregate(torch.from_numpy(descriptors), offsets), torch.from_numpy(whole))

@@ -1,4 +1,5 @@
 import json
+import pickle
 
 import numpy as np
 import pytest
@@ -24,6 +25,7 @@ def test_a_list_and_offsets_give_the_vectors_of_the_estimators(rng):
     expected = wf.Whitening(device="cpu").fit(vlad.transform(*joined[0])).transform(vlad.transform(*joined[1]))
     np.testing.assert_allclose(vectors[:-1], expected[:-1], atol=1e-4)
     assert not vectors[-1].any()
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(encoder)).transform(test), vectors)
 
 
 @pytest.mark.parametrize(

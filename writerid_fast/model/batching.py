@@ -20,9 +20,7 @@ from ..writing import Writing, map_writing
 
 # Launching a page's kernels takes longer than a GPU needs to run them, so pages share those after the cutting.
 PAGES_IN_A_GPU_BATCH = 8
-# What bounds the memory of `pool_into`, whatever the size of its input.
-_PAGES_AT_ONCE = 256
-_DESCRIPTORS_AT_ONCE = 1 << 19
+_DESCRIPTORS_AT_ONCE = 1 << 19  # bounds the memory of `pool_into`, whatever the size of its input
 
 Pool = Callable[[Array, np.ndarray], Array]
 """From the descriptors of some pages, and the offsets between them, to a row for each page."""
@@ -32,11 +30,12 @@ class Pooling:
     """The `Pool` of a recipe's encoder and its codebooks. Its rows stay on the device, and are not yet whitened."""
 
     def __init__(self, recipe: Recipe, codebooks: np.ndarray, device: Device) -> None:
-        self._encoder, self._power, self._codebooks = ENCODERS[recipe.encoder], recipe.power, device.put(codebooks)
-        self.width = self._encoder.width(codebooks.shape)
+        encoder = ENCODERS[recipe.encoder]
+        self._encode, self._power, self._codebooks = encoder.encode, recipe.power, device.put(codebooks)
+        self.width = encoder.width(codebooks.shape)
 
     def __call__(self, descriptors: Array, offsets: np.ndarray) -> Array:
-        return self._encoder.encode(descriptors, offsets, self._codebooks, self._power)
+        return self._encode(descriptors, offsets, self._codebooks, self._power)
 
 
 class _Cut(NamedTuple):
@@ -82,7 +81,9 @@ def describe_pages(
     return in_batches(finish_batch, map_writing(cut_page, pages, recipe, device, describer.finder, threads))
 
 
-def pool_into(vectors: Array, pool: Pool, read: Callable[[slice], Array], offsets: np.ndarray, device: Device) -> None:
+def pool_into(
+    vectors: Array, pool: Pool, read: Callable[[slice], Array], offsets: np.ndarray, device: Device, most_pages: int
+) -> None:
     """Fills a row for each page whose descriptors exist already, and which `read` gives for a range of pages.
 
     Page i has `offsets[i + 1] - offsets[i]` of them. One that has none gets zeros, which match nothing.
@@ -99,7 +100,7 @@ def pool_into(vectors: Array, pool: Pool, read: Callable[[slice], Array], offset
     first = 0
     while first < len(vectors):
         fitting = int(np.searchsorted(offsets, offsets[first] + _DESCRIPTORS_AT_ONCE, side="right")) - 1
-        last = min(max(fitting, first + 1), first + _PAGES_AT_ONCE)
+        last = min(max(fitting, first + 1), first + most_pages)
         in_batches_that_fit(fill, first, last, last - first)
         first = last
     vectors[xp.asarray(np.diff(offsets) == 0)] = 0

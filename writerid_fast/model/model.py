@@ -34,6 +34,7 @@ from .own_points import at_points, checked_points, masked, patch_sizes
 from .page_space import PageSpace, on_host
 
 BUNDLED_MODEL = Path(__file__).with_name("default.safetensors")
+_PAGES_AT_ONCE = 256
 
 
 class EncodedPage(NamedTuple):
@@ -220,7 +221,7 @@ class Model:
             def read(pages: slice) -> Array:
                 return descriptors[offsets[pages.start] : offsets[pages.stop]]
 
-            pool_into(vectors, self._aggregate, read, offsets, self.device)
+            pool_into(vectors, self._aggregate, read, offsets, self.device, _PAGES_AT_ONCE)
             return caller.give(vectors)
 
     def on_writing(self, page: PageInput, use: Callable[[Writing], Any], threads: int | None = None) -> Any:

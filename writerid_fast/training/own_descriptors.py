@@ -30,6 +30,7 @@ from . import stages
 from .page_space import fit_space
 
 logger = logging.getLogger(__name__)
+_PAGES_AT_ONCE = 16  # Few, since the descriptors may be of any width.
 
 
 class DescriptorEncoder(BaseEstimator):
@@ -103,8 +104,9 @@ class DescriptorEncoder(BaseEstimator):
         def read(some: slice) -> np.ndarray:
             return np.concatenate([self._checked(pages[row], row) for row in rows[some]])
 
+        offsets = np.cumsum([0, *(len(_rows(pages[row], row)) for row in rows)])
         vectors = np.empty((len(rows), width), np.float32)
-        pool_into(vectors, pool, read, np.cumsum([0, *(len(_rows(pages[row], row)) for row in rows)]), self.device_)
+        pool_into(vectors, pool, read, offsets, self.device_, _PAGES_AT_ONCE)
         return vectors
 
     def _checked(self, page: Any, row: int) -> np.ndarray:
