@@ -14,6 +14,7 @@ import writerid_fast as wf
 from tests.command_line import run
 from tests.gpu import CUDA
 from writerid_fast import writing
+from writerid_fast.kernels.runtime import threads
 from writerid_fast.model.batching import Pooling
 from writerid_fast.studies.demo.hands import Hand
 from writerid_fast.studies.paper import experiment, rows
@@ -22,6 +23,13 @@ from writerid_fast.training.run import Run
 TINY = ["depth=8", "n_samples=400", "n_classes=6", "n_clusters=3", "schedule.batch_size=32", "schedule.max_patches=96"]
 TINY += ["schedule.learning_rate=0.05", "schedule.validation_patches=16", "min_class_size=10"]
 WRITERS, PAGES_EACH = 4, 2
+
+
+@pytest.fixture(autouse=True)
+def one_thread():
+    """On batches this small, torch's threads mostly wait for each other."""
+    with threads.limit(1):
+        yield
 
 
 @pytest.fixture(scope="module")
@@ -94,6 +102,12 @@ def test_a_row_scores_as_the_model_that_its_recipe_trains(lab, monkeypatch, name
     [row] = rows.chosen_rows([name], [])
     model = wf.train(lab.folder / "train", row.recipe(TINY), device="cpu", labels="names")
     np.testing.assert_allclose(ranked[0].vectors, model.encode(sorted((lab.folder / "test").iterdir())), atol=1e-4)
+
+
+def test_only_the_lines_of_a_layout_file_count(lab):
+    line = '<TextLine HPOS="0" VPOS="0" WIDTH="2" HEIGHT="2"/>'
+    (lab.folder / "test" / "100-IMG_MAX_0.xml").write_text(f"<alto><Page><TextBlock>{line}</TextBlock></Page></alto>")
+    assert list(lab.reproduce("sift-fisher").results["sift-fisher"].left_out) == ["100-IMG_MAX_0.png"]
 
 
 def test_pages_are_cut_once_if_they_fit_and_give_the_same_scores_if_not(lab):

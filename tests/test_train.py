@@ -26,7 +26,9 @@ def test_a_small_folder_with_bad_files_trains_and_says_what_it_changed(tmp_path,
     cv2.imwrite(str(tmp_path / "blank.png"), np.full((200, 200), 240, np.uint8))
     (tmp_path / "empty.jpg").touch()
     reports = {}
-    model = wf.train(tmp_path, QUICK, progress=lambda stage, done, total: reports.update({stage: done == total}))
+    model = wf.train(
+        tmp_path, QUICK, threads=1, progress=lambda stage, done, total: reports.update({stage: done == total})
+    )
 
     assert "blank.png: no writing" in caplog.text and "empty.jpg: unreadable" in caplog.text
     assert f"{model.recipe.n_classes} surrogate classes instead of 5000" in caplog.text

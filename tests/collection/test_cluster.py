@@ -84,6 +84,12 @@ def address(client):
     return client.scheduler.address
 
 
+@pytest.fixture(autouse=True)
+def short_fetches(monkeypatch):
+    """A worker that is killed just after a batch takes the result with it, and the whole wait is then spent."""
+    monkeypatch.setattr(dispatch, "_SECONDS_TO_FETCH", 3)
+
+
 @pytest.fixture
 def site(tmp_path):
     (tmp_path / "site").mkdir()
