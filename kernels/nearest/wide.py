@@ -38,7 +38,7 @@ def narrowed(x: Array, centers: Array) -> tuple[Array, Array]:
     xp, rows = namespace(x), centers.reshape(-1, x.shape[1])
     with np.errstate(over="ignore", invalid="ignore"):
         origin = xp.median(rows, axis=0).astype(np.float64)
-        if len(rows) > 1 and abs(origin).max() > MOST_REACH * xp.median(abs(rows - origin).max(axis=1)):
+        if abs(origin).max() > MOST_REACH * xp.median(abs(rows - origin).max(axis=1)):
             x, centers = x - origin, centers - origin
         return x.astype(np.float32, copy=False), centers.astype(np.float32, copy=False)
 

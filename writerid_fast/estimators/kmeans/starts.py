@@ -20,14 +20,15 @@ def first_centers(
     rows: Rows,
 ) -> Array:
     """In the frame's coordinates. `rows` are in scattered order, so any run of them is a sample."""
-    if isinstance(init, str) and init == "random":
-        if frame.weights is not None:  # A centre among rows of little weight would be wasted, and would stay there.
-            chances = to_host(rows.weights)
-            chosen = random.choice(len(chances), n_clusters, replace=False, p=chances / chances.sum())
-            return rows.x[frame.xp.asarray(chosen)]
+    # A centre among rows of little weight would be wasted, and would stay there, so weighted rows get k-means++.
+    if isinstance(init, str) and init == "random" and frame.weights is None:
         first = random.randint(len(rows.x) - n_clusters + 1)
         return rows.x[first : first + n_clusters]
-    sample = slice(max(init_size or max(3 * n_clusters, _DEFAULT_SAMPLE), n_clusters))
+    size = max(init_size or max(3 * n_clusters, _DEFAULT_SAMPLE), n_clusters)
+    sample: Array = slice(size)
+    if frame.weights is not None and size < len(rows.x):
+        chances = to_host(rows.weights)
+        sample = frame.xp.asarray(random.choice(len(chances), size, replace=False, p=chances / chances.sum()))
     if isinstance(init, str):
         x, weights = to_host(rows.x[sample]), to_host(rows.weights[sample])
         centers, _ = kmeans_plusplus(x, n_clusters, sample_weight=weights / weights.max(), random_state=random)
