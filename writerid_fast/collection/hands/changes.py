@@ -26,7 +26,9 @@ def runs_of(state: State, pairs: Pairs, least: float, writers: np.ndarray) -> It
     gains = pairs.evidence(np.concatenate(earlier, axis=None), later, _DISCOUNT).reshape(-1, PAGES_COMPARED)
     ends = np.cumsum(list(map(len, documents)))
     for pages, own in zip(documents, np.split(gains - least, ends[:-1]), strict=True):
-        yield np.split(pages, np.flatnonzero(_as_labelled(_likeliest_starts(own), own[:, 0], writers[pages])))
+        yield np.split(
+            pages, np.flatnonzero(_as_labelled(_settled(_likeliest_starts(own), own), own[:, 0], writers[pages]))
+        )
 
 
 def _likeliest_starts(gains: np.ndarray) -> np.ndarray:
@@ -46,6 +48,17 @@ def _likeliest_starts(gains: np.ndarray) -> np.ndarray:
     starts, length = np.zeros(len(gains), bool), totals.index(max(totals))
     for page in range(len(gains) - 1, 0, -1):
         starts[page], length = length == 0, origins[page - 1][length]
+    return starts
+
+
+def _settled(starts: np.ndarray, gains: np.ndarray) -> np.ndarray:
+    """A run's last page, which may be in both hands, goes to the next run if it is more like that."""
+    bounds = [0, *np.flatnonzero(starts).tolist(), len(starts)]
+    for (first, cut), (_, end) in pairwise(pairwise(bounds)):
+        earlier = gains[cut - 1, : cut - 1 - first]
+        later = gains[cut:end][:PAGES_COMPARED].diagonal()
+        if len(earlier) and later.mean() > earlier.mean():
+            starts[cut - 1 : cut + 1] = True, False
     return starts
 
 
