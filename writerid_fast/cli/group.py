@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import astuple
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -13,9 +13,6 @@ from .html_report import Html, write_html
 from .options import Json, Threads, prepare_output
 from .rows import Cell, Csv, check_one_format, print_csv, print_json, print_table
 from .terminal import notices, progress_bars
-
-if TYPE_CHECKING:
-    from ..collection import Collection, Group
 
 
 class By(StrEnum):
@@ -50,6 +47,7 @@ def group(
     from ..collection import Collection
     from ..ranking.wording import percent
     from ..views import group_files
+    from ..views.hands import Hands
 
     opened = Collection.open(collection, threads=threads)
     if table:
@@ -76,19 +74,10 @@ def group(
     elif as_csv:
         print_csv(header, rows)
     else:
-        if by is By.PAGE:
-            rows = _without_lone_regions(opened, found, rows)
+        if by is By.PAGE and (strays := Hands(opened.state(), found).strays):
+            rows = [row for row in rows if row[1] not in strays]
+            notices.print(f"Glosses and notes that match no other writing: {len(strays)}; --csv and --json list them")
         words = {"probability": "Sure", "score": "Other hand" if by is By.CHANGE else "Same hand", "box": "Begins at"}
         shown = [[percent(cell) if isinstance(cell, float) else cell for cell in row] for row in rows]
         print_table([words.get(title, title.replace("_", " ").capitalize()) for title in header], shown)
     write_html(html, opened, found)
-
-
-def _without_lone_regions(
-    collection: "Collection", groups: Sequence["Group"], rows: list[Sequence[Cell]]
-) -> list[Sequence[Cell]]:
-    """A gloss of a few words that joins no group is no further hand."""
-    lone = {group.pages[0] for group in groups if len(group.pages) == 1 and not group.writer}
-    if lone := lone & {page.name for page in collection.pages if page.part_of}:
-        notices.print(f"{len(lone)} glosses and notes match no other writing surely enough; --csv and --json list them")
-    return [row for row in rows if row[1] not in lone]

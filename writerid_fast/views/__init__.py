@@ -56,7 +56,9 @@ def write_report(
         groups = [result for result in results if isinstance(result, Group)]
         if not groups and any(isinstance(result, HandChange) for result in results):
             groups = collection.group(progress=progress)
-        hands, listed = Hands(state, groups), MOST_ROWS // min(max(1, len(results)), MOST_SECTIONS)
+        hands = Hands(state, groups)
+        results = [each for each in results if not (isinstance(each, Group) and hands.strays.issuperset(each.pages))]
+        listed = MOST_ROWS // min(max(1, len(results)), MOST_SECTIONS)
         parts = [list(sections_of(result, collection, hands, listed)) for result in results[:MOST_SECTIONS]]
         sections = [section for some in parts for section in some]
         gallery, evidence = _evidence(sections, collection, hands, progress)

@@ -84,6 +84,7 @@ class Hands:
         for name, hand in self.of_page.items():
             hand.pages.append(self.pages[name])
         self.all = [hand for hand in hands.values() if not hand.is_stray]
+        self.strays = {name for name, hand in self.of_page.items() if hand.is_stray}
 
     @cached_property
     def regions(self) -> dict[str, list[StoredPage]]:
