@@ -1,11 +1,13 @@
 """Distances in float64, which decide every label on the CPU, and the search for a few points."""
 
+from typing import Any
+
 import numpy as np
 
 from ..runtime import simd
 from ..runtime.jit import inline, kernel, part
 
-Best = tuple[float, float, int, int]
+Best = tuple[float, float, Any, Any]
 """The least two squared distances so far, and their centres."""
 
 
