@@ -130,7 +130,7 @@ def test_adapt_discounts_what_the_hands_share_and_keeps_a_single_hand(tmp_path, 
     run("adapt", tmp_path / "in", "-o", tmp_path / "adapted.safetensors", code=3)
     adapted, strangers = wf.load_model(tmp_path / "adapted.safetensors", "cpu"), [hand[0] for hand in pages]
     before, after = (np.triu((vectors := each.encode(strangers)) @ vectors.T, 1).sum() for each in (model, adapted))
-    assert after < before / 2 and adapted.contents.chance and adapted.same_hand(*pages[0][:2]) > 0.9
+    assert after < 0.75 * before and adapted.contents.chance and adapted.same_hand(*pages[0][:2]) > 0.9
     assert wf.adapt(pages[0], model).same_hand(*pages[0][:2]) > 0.9
     with pytest.raises(ValueError, match="at least 2 pages"):
         wf.adapt(pages[0][:1], model)

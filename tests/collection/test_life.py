@@ -18,7 +18,6 @@ from PIL import Image
 import writerid_fast as wf
 from tests.command_line import run
 from tests.test_pages import saved, scribble
-from writerid_fast.collection.hands.grouping import by_document
 from writerid_fast.collection.store.sources import file_hash
 from writerid_fast.studies.demo.hands import Hand
 
@@ -79,7 +78,7 @@ def test_a_longer_second_book_is_one_document_in_its_own_order(collection, tmp_p
     collection.add(book(tmp_path / "one", [0, 1])[0].parent)
     collection.add(book(tmp_path / "two", [2, 3, 4])[0].parent)
     collection.add(book(tmp_path / "two", [2, 3, 4, 5])[0].parent)
-    _, second = ([collection.pages[number].name for number in pages] for pages in by_document(collection.pages))
+    _, second = ([collection.pages[number].name for number in pages] for pages in collection.state().documents_in_order)
     assert second == [f"two/00{number}.png" for number in range(1, 5)]
 
 

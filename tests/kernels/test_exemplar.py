@@ -22,8 +22,6 @@ def test_matches_the_formula(backend, rng, monkeypatch, queries, count):
     matrix, couplings = (rng.standard_normal((rows, count), np.float32) / count**0.5 for rows in (count, queries))
     gains = rng.uniform(0.5, 1, queries).astype("f4")
     duals = solve_duals(arrange(backend.put(matrix)), backend.put(couplings), backend.put(gains), most_rounds=4)
-    # The CPU multiplies each round's change to 12 bits, and makes up for the rest in the next round.
-    tolerance = 1e-5 + count**0.5 * 2.0**-12 * (backend.name == "cpu")
     for got, expected in zip(map(backend.get, duals), naive_rounds(matrix, couplings, gains, [1, 2, 2, 1])):
-        assert np.linalg.norm(got - expected) <= tolerance * np.linalg.norm(expected)
+        assert np.linalg.norm(got - expected) <= 1e-5 * np.linalg.norm(expected)
     assert not backend.get(duals.converged).any()

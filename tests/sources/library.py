@@ -1,6 +1,7 @@
 """A library's IIIF server on 127.0.0.1, which serves only the sizes that it lists and misbehaves on request."""
 
 import json
+import socket
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -63,11 +64,18 @@ class _Handler(BaseHTTPRequestHandler):
         finally:
             self.server.connections.discard(self)
 
+    def is_open(self):
+        """Its thread may not yet have noticed that the client has hung up."""
+        try:
+            return self.connection.recv(1, socket.MSG_PEEK | socket.MSG_DONTWAIT) != b""
+        except OSError as error:
+            return isinstance(error, BlockingIOError)
+
     def do_GET(self):
         library = self.server
         library.requests.append((self.path, time.monotonic()))
         time.sleep(library.seconds_a_reply)
-        library.most_connections = max(library.most_connections, len(library.connections))
+        library.most_connections = max(library.most_connections, sum(each.is_open() for each in [*library.connections]))
         fault = next((faults.pop(0) for part, faults in library.faults.items() if part in self.path and faults), None)
         if callable(fault):
             fault = fault()

@@ -69,10 +69,11 @@ async function choose(box) {
     const html = await ask(`matches?${query}`);
     if (question === latestQuestion) answers.innerHTML = html;
   } catch (error) {
+    if (question !== latestQuestion) return;
     answers.textContent = "";
     say(error.message, { failed: true });
   }
-  answers.ariaBusy = question !== latestQuestion;
+  if (question === latestQuestion) answers.ariaBusy = false;  // An earlier question may be answered later.
 }
 
 function outline(box) {
