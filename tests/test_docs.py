@@ -1,6 +1,6 @@
 """The manual is true: its examples run, its links resolve, and what it names exists.
 
-docs/development.md says how to write an example.
+docs/development.md says how to write an example. test_tutorial.py runs the tutorial, whose work is not cut short.
 """
 
 import re
@@ -51,7 +51,7 @@ def check_without_running(page):
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning", "ignore:X varies in only")
-@pytest.mark.parametrize("name", [name for name, page in PAGES.items() if page.examples])
+@pytest.mark.parametrize("name", [name for name, page in PAGES.items() if page.examples and name != "tutorial.md"])
 def test_the_examples_run(name, made_up_inputs, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(made_up_inputs, tmp_path / "inputs"))
     with threadpool_limits(1):  # On inputs this small, OpenMP's threads only wait for each other.
@@ -63,7 +63,7 @@ def test_the_commands_and_functions_shown_exist(page):
     check_without_running(page)
 
 
-@each_page
+@pytest.mark.parametrize("page", [*PAGES.values(), Page(ROOT / "CHANGELOG.md")], ids=lambda page: page.path.name)
 def test_links_and_anchors_resolve(page):
     assert not page.broken_links()
 
@@ -71,7 +71,7 @@ def test_links_and_anchors_resolve(page):
 @each_page
 def test_the_source_files_named_exist(page):
     paths = [code for code in page.inline_code if re.fullmatch(r"[a-z_/]+(\.(py|cu|cuh|cpp|h)|/)", code)]
-    sources = [path for path in paths if not path.endswith("/") or page.path.name == "architecture.md"]
+    sources = [path for path in paths if not path.endswith("/") or page.path.name == "development.md"]
     assert not [path for path in sources if not any(f"/{path}" in source for source in SOURCES)]
 
 
@@ -90,7 +90,7 @@ def test_the_options_named_exist():
 
 def test_the_settings_shown_are_accepted():
     settings = re.findall(r"--set ([a-z_.]+=\S+)", ALL_CODE)
-    settings += [code for code in PAGES["recipes.md"].inline_code if re.fullmatch(r"[a-z_.]+=\S+", code)]
+    settings += [code for code in PAGES["studies.md"].inline_code if re.fullmatch(r"[a-z_.]+=\S+", code)]
     assert settings
     for setting in settings:
         chosen_recipe("paper", [setting])

@@ -135,8 +135,8 @@ def test_the_mixture_follows_scikit_learn_conventions(estimator, check):
 
 
 def test_the_examples_in_the_docs_run():
-    text = (Path(__file__).parents[1] / "docs" / "estimators.md").read_text()
-    names = {}
+    text = (Path(__file__).parents[1] / "docs" / "kernels.md").read_text().partition("## Encoders")[2]
+    names = {"wf": wf}
     exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), names)  # noqa: S102
     for name, rows, columns in re.findall(r"^(\w+) = .*# \((\d+), (\d+)\)$", text, re.MULTILINE):
         assert names[name].shape == (int(rows), int(columns))

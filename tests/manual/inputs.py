@@ -70,7 +70,6 @@ def _write_archive(folder, drawn):
     for name, pages in zip(("a.jpg", "b.jpg", "fragment.tif", "letters/1.jpg"), drawn, strict=True):
         _save(folder / name, pages[0][:, 10:])
     _save(folder / "letter.jpg", np.tile(drawn[0][1], (30, 8)))  # as large as the regions that are asked for
-    wf.Collection.create(folder / "library").add(folder / "scans", labels=folder / "writers.csv")
 
 
 def _write_benchmarks(folder, drawn):

@@ -9,7 +9,8 @@ from .checks import CHECKED_ONLY
 
 
 def run_examples(page):
-    names = {}
+    """Returns what each command printed."""
+    names, printed = {}, {}
     for example in page.examples:
         place = f"{page.path.name}:{example.line}"
         assert example.language in ("python", "sh", "console", "text"), f"{place}: the block needs a known language"
@@ -20,7 +21,8 @@ def run_examples(page):
             exec(compile("\n" * example.line + example.code, page.path, "exec"), names)  # noqa: S102
         for command in example.commands:
             if not any(pattern.search(command) for pattern in CHECKED_ONLY):
-                _run_command(command, place)
+                printed[command] = _run_command(command, place)
+    return printed
 
 
 def _run_command(command, place):
@@ -29,3 +31,4 @@ def _run_command(command, place):
     arguments = [match for word in words for match in sorted(glob.glob(word)) or [word]]
     result = run(*arguments)
     assert result.exit_code == 0, f"{place}: {command}\n{result.stderr}"
+    return result.output

@@ -13,7 +13,7 @@ from .shared_inverse import share_inverse
 logger = logging.getLogger(__name__)
 
 DEFAULT_C = 1.0
-"""For vectors of unit length; docs/estimators.md gives the reasons."""
+"""For vectors of unit length; docs/kernels.md says how it was chosen."""
 _VALUES_PER_BLOCK = 2**24
 
 

@@ -1,4 +1,4 @@
-"""Answers as one HTML file that needs no network and runs no script. See docs/report.md."""
+"""Answers as one HTML file that needs no network and runs no script. See docs/collections.md."""
 
 import logging
 import os

@@ -1,4 +1,4 @@
-"""A local web page for reviewing a collection's hands. See docs/review.md."""
+"""A local web page for reviewing a collection's hands. See docs/collections.md."""
 
 import logging
 import secrets
