@@ -21,7 +21,7 @@ from .partition import Partition
 
 CANDIDATES = 32
 _PAIRS_AT_ONCE, _QUERIES_AT_ONCE = 256, 128
-_VERSION = 2
+_VERSION = 3
 
 
 class NearPairs:

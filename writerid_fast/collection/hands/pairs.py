@@ -84,10 +84,13 @@ def page_arrays(likeness: Likeness, progress: Progress) -> Arrays:
     """Every page's profile and crowd."""
     hands, their_profiles = _sample_of_hands(likeness)
     count, parts = len(likeness.state.rows), []
+    # The more hands the sample leaves out, the nearer is the eighth of all. The very nearest may be the page's own.
+    rank = max(2, _CROWD_RANK * min(1, _PAGES_TRIED / count))
     for numbers in batches(range(count)):
         vectors, profiles = likeness.read(numbers)
         to_hands = likeness.calibration.likeness(vectors @ hands.T, profiles, their_profiles)
-        crowds = np.sort(np.pad(to_hands, ((0, 0), (0, _CROWD_RANK))), axis=1)[:, -_CROWD_RANK]
+        nearest = np.sort(np.pad(to_hands, ((0, 0), (0, _CROWD_RANK))), axis=1)[:, : -_CROWD_RANK - 1 : -1]
+        crowds = nearest @ np.maximum(1 - abs(np.arange(1, _CROWD_RANK + 1) - rank), 0).astype(np.float32)
         parts.append((*profiles, np.maximum(crowds - _USUAL_CROWD, 0)))
         progress("Comparing pages", int(numbers[-1]) + 1, count)
     return dict(zip((*Profiles._fields, "crowds"), map(np.concatenate, zip(*parts, strict=True)), strict=True))
