@@ -22,8 +22,8 @@ from . import codes, scan
 from .space import SAME_VECTOR_SCORE, best_first, fit_whitening, fitted_pages
 
 logger = logging.getLogger(__name__)
-REFINED, READ = 24, 2.5  # Pages that reach the second and the third step, for each that is asked for.
-LEAST_ASKED, MOST_ABOVE = 32, 64
+REFINED, READ = 48, 6  # Pages that reach the second and the third step, for each that is asked for.
+LEAST_ASKED, MOST_ABOVE = 16, 64
 WHITENING_FILE, NEIGHBOURS_FILE = "whitening", "neighbours"
 _PAGES_A_TASK = 48
 _UNIT_TOLERANCE = 0.03
@@ -93,7 +93,7 @@ class ShortlistScores:
         numbers = _least(self._rough, np.flatnonzero(among), REFINED * asked)
         new = numbers[np.isnan(self._refined[numbers])]
         self._refined[new] = scan.distances(self._planes, self._space.codes, new)
-        numbers = _least(self._refined, numbers, round(READ * asked))
+        numbers = _least(self._refined, numbers, READ * asked)
         self._read(numbers[np.isnan(self.cosines[numbers])])
         return best_first(self.cosines, numbers)[:count]
 
