@@ -8,8 +8,9 @@ import writerid_fast as wf
 from tests.command_line import run
 from writerid_fast import views as report
 from writerid_fast.collection import DocumentPair, HandChange, Query
+from writerid_fast.storage.identity import is_address
 from writerid_fast.views import collection_map, pictures
-from writerid_fast.views.rendering import is_web_address, plain
+from writerid_fast.views.rendering import plain
 
 
 def written(collection, results):
@@ -89,8 +90,8 @@ def test_pages_link_to_their_library(collection, tmp_path):
 
 
 def test_only_web_addresses_become_links():
-    assert is_web_address("HTTPS://library.example/f1")
-    assert not any(map(is_web_address, (None, "javascript:alert(1)", "file:///page.jpg", " http://x")))
+    assert is_address("HTTPS://library.example/f1")
+    assert not any(map(is_address, (None, "javascript:alert(1)", "file:///page.jpg", " http://x")))
 
 
 def test_other_things_are_refused_and_leave_no_file(collection, tmp_path):

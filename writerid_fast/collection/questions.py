@@ -141,10 +141,7 @@ class Questions:
         """The probability that one hand wrote both of these stored pages. It is the same in any collection."""
 
         def answer(state: State) -> float:
-            numbers, likeness = [state.number(first), state.number(second)], self._likeness(state)
-            return float(
-                likeness.calibration.probability(state.stored.vectors(numbers), likeness.strokes(numbers))[0, 1]
-            )
+            return float(self._likeness(state).probabilities([state.number(first), state.number(second)])[0, 1])
 
         return self._ask(answer, silent)
 
@@ -154,8 +151,8 @@ class Questions:
         def answer(state: State) -> tuple[list[str], np.ndarray]:
             if state.n_pages > MOST_PAGES_EXACT:
                 raise ValueError(f"a table takes up to {MOST_PAGES_EXACT:,} pages, but there are {state.n_pages:,}")
-            numbers, likeness = np.concatenate(state.documents_in_order), self._likeness(state)
-            table = likeness.calibration.probability(state.stored.vectors(numbers), likeness.strokes(numbers))
+            numbers = np.concatenate(state.documents_in_order)
+            table = self._likeness(state).probabilities(numbers)
             np.fill_diagonal(table, 1)
             return [state.rows[number].name for number in numbers], table
 

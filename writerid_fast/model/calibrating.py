@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import cv2
 import numpy as np
 
+from .. import kernels
 from ..pages import NoWritingError, Page, PageError
 from ..pages.selection import fitted
 from ..progress import Progress, silent
@@ -52,8 +53,9 @@ def calibrate(
     if not found:
         raise NoWritingError("no page has enough writing to compare its two halves")
     vectors, strokes = map(np.array, zip(*found, strict=True))
-    unfitted = model.contents.calibration_with(0, baseline_of(vectors[::2]) if baseline is None else baseline)
-    return unfitted.fitted(vectors, strokes)
+    if baseline is None:
+        baseline = baseline_of(kernels.project(vectors[::2], vectors[::2]))
+    return model.contents.calibration_with(0, baseline).fitted(vectors, strokes)
 
 
 def _halves(page: Page) -> Iterator[Page]:

@@ -37,7 +37,6 @@ class Segment:
 
     box: Box
     hand: int
-    strokes: float = field(default=0.0, repr=False)
     lines: tuple[str, ...] = field(default=(), repr=False)
     """Their ids, if they come from a layout file."""
 
@@ -93,12 +92,7 @@ def segments_of(lines: PageLines) -> list[Segment]:
     hands = LineProducts(lines.vectors, lines.strokes).hands()
     cuts = np.flatnonzero(np.diff(hands) | np.diff(lines.columns) * hands.any()) + 1
     return [
-        Segment(
-            lines.box(some),
-            int(hands[some][0]) + 1,
-            float(lines.strokes[some].sum()),
-            tuple(filter(None, lines.ids[some].tolist())),
-        )
+        Segment(lines.box(some), int(hands[some][0]) + 1, tuple(filter(None, lines.ids[some].tolist())))
         for some in (slice(*bounds) for bounds in pairwise([0, *cuts, len(hands)]))
     ]
 

@@ -6,7 +6,7 @@ cosine without that part: near 1 within one hand and near 0 for unrelated ones, 
 """
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -52,13 +52,13 @@ class Calibration:
         restored, lengths = self._restored(vectors)
         rows = np.hstack([vectors, restored]) * lengths[:, None]
         halves = np.square(rows[::2] - rows[1::2]).sum(axis=1) / _noise_shape(strokes).reshape(-1, 2).sum(axis=1)
-        return type(self)(float(np.median(halves)), self.baseline, self.whitening, self.squared_length)
+        return replace(self, noise=float(np.median(halves)))
 
     @classmethod
     def guessed(cls, vectors: np.ndarray, strokes: np.ndarray, is_centred: bool) -> Self:
         """For vectors without a calibration: a page's nearest other is taken to be of its hand, as a rule."""
         cosines = kernels.project(vectors, vectors)
-        baseline = 0.0 if is_centred else baseline_of(vectors)
+        baseline = 0.0 if is_centred else baseline_of(cosines)
         np.fill_diagonal(cosines, 0)
         signal = np.clip((np.median(cosines.max(axis=1)) - baseline) / (1.001 - baseline), 0.3, 0.7)
         return cls(float((1 - baseline) * (1 - signal) / np.median(_noise_shape(strokes))), baseline)
@@ -102,25 +102,31 @@ class Calibration:
         components = np.empty((0, 0)) if self.whitening is None else self.whitening.components
         return np.maximum(1 - np.einsum("ij,ij->i", components, components), 1e-3)
 
+    @cached_property
+    def _mean_restored(self) -> np.ndarray:
+        """What undoing the whitening adds to its mean, along each direction."""
+        assert self.whitening is not None
+        along = kernels.project(self.whitening.mean[None], self.whitening.components)[0] / np.sqrt(1 - self._kept)
+        return along * (1 / self._kept - 1)
+
     def _restored(self, vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Further columns that put back what whitening took, and the length that each vector had after it."""
         if self.whitening is None or not len(self._kept):
             return np.empty((len(vectors), 0), np.float32), np.ones(len(vectors), np.float32)
         mean, components, kept = self.whitening.mean, self.whitening.components, self._kept
         along = kernels.project(vectors, components) / np.sqrt(1 - kept)
-        mean_along = kernels.project(mean[None], components)[0] / np.sqrt(1 - kept)
         # The length t solves |mean + t x|² = squared_length, where x is the vector with its whitening undone.
         squares = 1 + np.einsum("ij,ij,j->i", along, along, kept**-2 - 1)
-        cross = kernels.project(vectors, mean[None])[:, 0] + np.einsum("ij,j->i", along, mean_along * (1 / kept - 1))
+        cross = kernels.project(vectors, mean[None])[:, 0] + np.einsum("ij,j->i", along, self._mean_restored)
         room = max(self.squared_length - float(np.square(mean).sum()), 1e-6)
         shrunk = kept < _LEAST_KEPT
         restored = along[:, shrunk] * np.sqrt((_LEAST_KEPT / kept[shrunk]) ** 2 - 1)
         return restored, (np.sqrt(cross**2 + squares * room) - cross) / squares
 
 
-def baseline_of(vectors: np.ndarray) -> float:
-    """The cosine of unrelated pages. It is about 0, unless the vectors are not centred."""
-    return max(0.0, float(np.quantile(_products(vectors, vectors), 0.1))) if len(vectors) >= 4 else 0.0
+def baseline_of(cosines: np.ndarray) -> float:
+    """From those of all pairs, the cosine of unrelated pages. It is about 0, unless the vectors are not centred."""
+    return max(0.0, float(np.quantile(cosines, 0.1))) if len(cosines) >= 4 else 0.0
 
 
 def evidence(likeness: np.ndarray, trust: np.ndarray) -> np.ndarray:

@@ -5,6 +5,7 @@ import re
 import jinja2
 
 from ..ranking.wording import in_words, percent
+from ..storage.identity import is_address
 
 MOST_TEXT_BYTES = 240
 # Control characters, halves of surrogate pairs, and the marks that reverse the text that follows.
@@ -23,11 +24,6 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def is_web_address(link: str | None) -> bool:
-    """A link comes from a library's manifest, which could name a script or a local file."""
-    return bool(link and link.lower().startswith(("http://", "https://")))
-
-
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader(__package__),
     autoescape=True,
@@ -36,7 +32,8 @@ _TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
 )
 _TEMPLATES.filters.update(plain=plain, counted=counted, in_words=in_words, percent=percent)
-_TEMPLATES.tests.update(web_address=is_web_address)
+# A link comes from a library's manifest, which could name a script or a local file.
+_TEMPLATES.tests.update(web_address=is_address)
 
 
 def render(template: str, **values: object) -> bytes:

@@ -12,7 +12,7 @@ from ...streaming import ordered_map
 from ..search.codes import packed
 from ..search.scan import SHORT_BYTES, ShortIndex, signs_of
 from ..store.vectors import batches
-from .partition import PAIRS_SAMPLED, PRIME, Evidence, Partition, mean_evidence
+from .partition import PAIRS_SAMPLED, PRIME, Evidence, Partition, links_of, mean_evidence
 
 BARS = 8
 LINKED_GROUPS = 8
@@ -25,7 +25,7 @@ def agglomerate(
 ) -> Partition:
     """Joins groups for as long as that has a mean `gain`, but never two that have writers."""
     is_named = has_writer[groups.labels]
-    links = groups.labels[np.stack([np.arange(len(neighbours)).repeat(neighbours.shape[1]), neighbours.ravel()])]
+    links = groups.labels[links_of(neighbours)]
     for relinking in range(1 + RELINKINGS):
         before, groups = groups, _merged(groups, is_named, links, gain)
         if relinking and len(groups.sizes) == len(before.sizes) or groups.sizes.max() == 1:

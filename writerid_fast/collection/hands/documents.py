@@ -8,7 +8,7 @@ import numpy as np
 from ...ranking.same_hand import probability
 from ..answers import DocumentPair
 from ..results import StoredPage
-from .partition import Evidence
+from .partition import Evidence, links_of
 
 if TYPE_CHECKING:
     from .pairs import Pairs
@@ -57,7 +57,7 @@ def near_links(documents: list[np.ndarray], neighbours: np.ndarray, evidence: Ev
     """For the documents that `neighbours` links: their best linked pages, filled up with their other ones."""
     homes = np.full(len(neighbours), -1)  # Regions have none.
     homes[np.concatenate(documents)] = np.arange(len(documents)).repeat(list(map(len, documents)))
-    links = np.stack([np.arange(len(neighbours)).repeat(neighbours.shape[1]), neighbours.ravel()])
+    links = links_of(neighbours)
     links = links[:, (homes[links[0]] != homes[links[1]]) & (homes[links] >= 0).all(axis=0)]
     links = np.where(homes[links[0]] < homes[links[1]], links, links[::-1])
     scores, pairs = evidence(*links), homes[links[0]] * len(documents) + homes[links[1]]

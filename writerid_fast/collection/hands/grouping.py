@@ -7,7 +7,7 @@ from ..answers import Group
 from ..search.state import NONE, State
 from .changes import runs_of
 from .pairs import Pairs
-from .partition import Partition, mean_evidence
+from .partition import Partition, links_of, mean_evidence
 
 
 def group_pages(state: State, pairs: Pairs, least: float, writers: np.ndarray) -> list[Group]:
@@ -33,7 +33,6 @@ def group_pages(state: State, pairs: Pairs, least: float, writers: np.ndarray) -
 
 
 def nearest_links(state: State, pairs: Pairs) -> list[tuple[str, str, float]]:
-    pages = np.arange(len(state.rows)).repeat(pairs.neighbours.shape[1])
-    first, second = np.unique(np.sort([pages, pairs.neighbours.ravel()], axis=0), axis=1)
+    first, second = np.unique(np.sort(links_of(pairs.neighbours), axis=0), axis=1)
     links = zip(first.tolist(), second.tolist(), probability(pairs.evidence(first, second)).tolist(), strict=True)
     return [(state.rows[one].name, state.rows[other].name, share) for one, other, share in links if one != other]

@@ -41,13 +41,9 @@ def _identified(query: ResolvedQuery, likeness: Likeness, other_documents: bool)
 
     nearest = _pages_of_nearest_writers(scores, among, writers)
     evidence = likeness.evidence(query.vector, query.strokes, np.concatenate(nearest))
-    by_writer = zip(nearest, np.split(evidence, np.cumsum(list(map(len, nearest)))[:-1]), strict=True)
-    totals, pages, bests = zip(
-        *sorted(((of_a_writer(own), its[own.argmax()], own.max()) for its, own in by_writer), reverse=True)[
-            :CANDIDATES
-        ],
-        strict=True,
-    )
+    by_writer = np.split(evidence, np.cumsum(list(map(len, nearest)))[:-1])
+    ranked = [(of_a_writer(own), its[own.argmax()], own.max()) for its, own in zip(nearest, by_writer, strict=True)]
+    totals, pages, bests = zip(*sorted(ranked, reverse=True)[:CANDIDATES], strict=True)
     known, unknown = writer_probabilities(np.array(totals), len(np.unique(writers[among])), query.strokes)
     candidates = [
         Candidate(str(state.rows[page].writer), float(share), match(state, page, scores.cosines[page], best))

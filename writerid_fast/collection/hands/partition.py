@@ -20,6 +20,11 @@ class Partition:
         self.order, self.starts = np.argsort(labels, kind="stable"), np.cumsum(self.sizes) - self.sizes
 
 
+def links_of(neighbours: np.ndarray) -> np.ndarray:
+    """Two rows: each page, once for each of its neighbours, and those."""
+    return np.stack([np.arange(len(neighbours)).repeat(neighbours.shape[1]), neighbours.ravel()])
+
+
 def mean_evidence(
     left: Partition, ones: np.ndarray, right: Partition, others: np.ndarray, evidence: Evidence
 ) -> np.ndarray:

@@ -35,6 +35,10 @@ class Likeness:
         vectors = self.state.stored.vectors(numbers)
         return vectors, self.calibration.profiles(vectors, self.strokes(numbers))
 
+    def probabilities(self, numbers: Numbers) -> np.ndarray:
+        """For every two of these pages."""
+        return self.calibration.probability(self.state.stored.vectors(numbers), self.strokes(numbers))
+
     def evidence(self, vector: np.ndarray, strokes: float | None, numbers: Numbers) -> np.ndarray:
         """Between one piece of writing and each of these pages."""
         found = [np.empty(0, np.float32)]

@@ -222,7 +222,8 @@ def _cut(query: ResolvedQuery, region: Region) -> ResolvedQuery:
         pixels = whole.read(**options)
         if x >= pixels.shape[1] or y >= pixels.shape[0]:
             raise ValueError(f"the region lies outside {query.name}, which is {pixels.shape[1]} x {pixels.shape[0]}")
-        return np.ascontiguousarray(pixels[y : y + height, x : x + width])
+        return pixels
 
-    name = f"{query.name}@{x},{y},{width},{height}"
-    return replace(query, name=name, image=Page(name, read, place=whole.place), box=(x, y, width, height), vector=None)
+    box = x, y, width, height
+    image = Page(query.name, read, place=whole.place).cut(box)  # All of a region counts, whatever the page's XML says.
+    return replace(query, name=image.name, image=image, box=box, vector=None)
